@@ -1,0 +1,72 @@
+// Package canon gives every value one encoding (RFC 8785) and one digest, and
+// holds the rules for text that other people wrote. It is pure.
+package canon
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// JSON encodes v with its fields in declaration order and nil lists as [].
+// Invalid UTF-8 becomes U+FFFD, so only a type that JSON cannot hold panics.
+func JSON(v any) []byte {
+	b, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(fmt.Sprintf("canon: encode %T: %v", v, err))
+	}
+	return b
+}
+
+// Bytes returns the canonical encoding of v.
+func Bytes(v any) []byte {
+	b := jsontext.Value(JSON(v))
+	if err := b.Canonicalize(); err != nil {
+		panic(fmt.Sprintf("canon: canonicalize %T: %v", v, err))
+	}
+	return b
+}
+
+// Digest is H(v): the lowercase hex SHA-256 of the canonical encoding of v.
+func Digest(v any) string { return Sum(Bytes(v)) }
+
+// Sum returns the lowercase hex SHA-256 of b.
+func Sum(b []byte) string {
+	sum := sha256.Sum256(b)
+	return hex.EncodeToString(sum[:])
+}
+
+// Raw returns a canonical copy of JSON text. It refuses duplicate keys, lone
+// surrogates and invalid UTF-8. Integers past 2^53 are rounded, so callers
+// bound the numbers that they read.
+func Raw(text []byte) (jsontext.Value, error) {
+	v := jsontext.Value(text).Clone()
+	if err := v.Canonicalize(); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// ErrNotExact means that a field was missing, or null where a value belongs.
+var ErrNotExact = errors.New("a required field is missing or null")
+
+// Decode reads a closed object into v: unknown fields are refused, and every
+// field that v would encode is required. Numbers count by value, so 1.0 is 1.
+func Decode(text []byte, v any) error {
+	raw, err := Raw(text)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(raw, v, json.RejectUnknownMembers(true)); err != nil {
+		return err
+	}
+	if !bytes.Equal(raw, Bytes(v)) {
+		return ErrNotExact
+	}
+	return nil
+}

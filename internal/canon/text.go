@@ -1,0 +1,101 @@
+package canon
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Text returns a saved file as UTF-8, following its byte-order mark if it has one.
+func Text(file []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(xunicode.BOMOverride(encoding.UTF8Validator), file)
+	if err != nil {
+		return nil, fmt.Errorf("the file is not UTF-8 or UTF-16; save it as UTF-8: %w", err)
+	}
+	return text, nil
+}
+
+// Units returns the length of s in UTF-16 code units, as the shared formats count it.
+func Units(s string) int {
+	n := 0
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// Clip returns at most limit bytes of s as valid UTF-8 without NUL, which
+// every database and encoding accepts.
+func Clip(s string, limit int) string {
+	s = strings.ReplaceAll(strings.ToValidUTF8(s[:min(len(s), limit+utf8.UTFMax)], "\uFFFD"), "\x00", "\uFFFD")
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit]
+}
+
+// Printable spells out line breaks, terminal escapes and direction overrides,
+// so that s shows as one line of exactly what it holds.
+func Printable(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		}
+	}
+	return b.String()
+}
+
+// The shared formats use JavaScript's white space and fold only ASCII case,
+// so both are spelled out rather than left to \S and (?i).
+const (
+	nonSpace = `[^\t-\r \x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}]`
+	script   = `\b[jJ][aA][vV][aA][sS][cC][rR][iI][pP][tT]:` + nonSpace
+)
+
+// screens are tried in order. Each pattern runs only on text that holds one of
+// its marks, which keeps ordinary prose off the regexp engine.
+var screens = []struct {
+	code    string
+	marks   []string
+	pattern *regexp.Regexp
+}{
+	{"EXTERNAL_REFERENCE_FORBIDDEN", []string{":"}, regexp.MustCompile(
+		`\b[a-zA-Z][a-zA-Z0-9+.-]*://|\b(?:[fF][iI][lL][eE]|[dD][aA][tT][aA]):` + nonSpace + `|` + script)},
+	{"LOCAL_PATH_FORBIDDEN", []string{"/", `\`}, regexp.MustCompile(`^(?:/|~/|[a-zA-Z]:\\)`)},
+	{"CREDENTIAL_LIKE_VALUE_FORBIDDEN", []string{"AKIA", "ghp_", "ghs_", "sk-", "-----"}, regexp.MustCompile(
+		`\b(?:AKIA[A-Z0-9]{16}|gh[ps]_[A-Za-z0-9]{30,}|sk-[A-Za-z0-9_-]{24,})\b|-----BEGIN (?:RSA |EC |OPENSSH )?PRIVATE KEY-----`)},
+	{"ACTIVE_CONTENT_FORBIDDEN", []string{"<", ":"}, regexp.MustCompile(`</?[a-zA-Z][^>]*>|` + script)},
+}
+
+// Screen returns the code of each thing that a pack's text may not hold:
+// addresses, paths, credentials, markup and control characters.
+func Screen(text string) []string {
+	var codes []string
+	for _, s := range screens {
+		for _, mark := range s.marks {
+			if strings.Contains(text, mark) {
+				if s.pattern.MatchString(text) {
+					codes = append(codes, s.code)
+				}
+				break
+			}
+		}
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return r < 0x20 || r == 0x7f }) {
+		codes = append(codes, "CONTROL_CHARACTER_FORBIDDEN")
+	}
+	return codes
+}

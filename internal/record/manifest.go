@@ -1,0 +1,96 @@
+package record
+
+import (
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+)
+
+// A Profile says whether an installation can touch anything real.
+type Profile string
+
+// The profiles.
+const (
+	Synthetic Profile = "SYNTHETIC_ONLY"
+	Live      Profile = "LIVE"
+)
+
+// An Effect is what a request would do to its target.
+type Effect string
+
+// Rotate replaces a target's credential.
+const Rotate Effect = "ROTATE_CREDENTIAL"
+
+// ManifestVersion names the manifest's format.
+const ManifestVersion = "dungeonq.manifest/v1"
+
+// ManifestLife is how long a manifest can be approved and applied.
+const ManifestLife = 5 * time.Minute
+
+// A Manifest is everything that an approval covers.
+type Manifest struct {
+	SchemaVersion      string  `json:"schemaVersion"`
+	Profile            Profile `json:"profile"`
+	InstallationID     string  `json:"installationId"`
+	RequestID          string  `json:"requestId"`
+	IncidentID         string  `json:"incidentId"` // empty for a drill
+	Effect             Effect  `json:"effect"`
+	Target             string  `json:"target"`
+	ConfigDigest       string  `json:"configDigest"`
+	ExpectedGeneration int64   `json:"expectedGeneration"`
+	MaxEffects         int     `json:"maxEffects"`
+	ApprovalsNeeded    int     `json:"approvalsNeeded"`
+	ExpiresAt          int64   `json:"expiresAt"` // epoch milliseconds, like every time in a record
+}
+
+// Digest is what the Owner approves.
+func (m Manifest) Digest() string { return canon.Digest(m) }
+
+// Expired reports whether the manifest is out of date at now. One that would
+// outlast its life is too: the clock has gone back since it was written.
+func (m Manifest) Expired(now time.Time) bool {
+	left := time.UnixMilli(m.ExpiresAt).Sub(now)
+	return left <= 0 || left > ManifestLife+time.Minute
+}
+
+// A State is where a request stands.
+type State string
+
+// The states of a request.
+const (
+	AwaitingHuman State = "AWAITING_HUMAN"
+	Approved      State = "APPROVED"
+	Claimed       State = "CLAIMED"
+	Unknown       State = "UNKNOWN"
+	Completed     State = "COMPLETED"
+	NotApplied    State = "FAILED"
+	Abandoned     State = "ABANDONED"
+	Denied        State = "DENIED"
+	Fenced        State = "FENCED"
+	Expired       State = "EXPIRED"
+)
+
+// A Request is one proposed effect on one target.
+type Request struct {
+	ID             string     `json:"id"`
+	IncidentID     string     `json:"incidentId"`
+	Target         string     `json:"target"`
+	State          State      `json:"state"`
+	Note           string     `json:"note"` // why it is in this state, where that is not plain
+	RequestedBy    string     `json:"requestedBy"`
+	CreatedAt      int64      `json:"createdAt"`
+	Manifest       Manifest   `json:"manifest"`
+	ManifestDigest string     `json:"manifestDigest"`
+	Approvals      []Approval `json:"approvals"`
+	Checks         Checks     `json:"checks"`
+	Findings       []string   `json:"findings"` // what the readbacks saw, in words
+	Receipt        *Receipt   `json:"receipt"`
+}
+
+// An Approval is one Owner's consent to one manifest.
+type Approval struct {
+	UserID   string `json:"userId"`
+	Username string `json:"username"`
+	Method   string `json:"method"` // how they authenticated for it
+	At       int64  `json:"at"`
+}

@@ -1,0 +1,69 @@
+// Package target says what every protected thing must be able to do.
+package target
+
+import (
+	"context"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+)
+
+// A Target is something that an approved request can change. Its errors and
+// findings are shown to people and journaled, so they never hold a secret.
+type Target interface {
+	// Describe does no I/O.
+	Describe() Description
+	// Check changes nothing. An error refuses the apply before any claim.
+	Check(ctx context.Context) error
+	// Apply carries out the claim. Called again, after any failure or crash,
+	// it finishes the same effect and never starts a second.
+	Apply(ctx context.Context, c Claim) error
+	// Lookup says what became of the claim, and changes nothing.
+	Lookup(ctx context.Context, c Claim) (Landing, error)
+	// ReadBack tries each readback of the effect, and changes nothing.
+	ReadBack(ctx context.Context, c Claim) Readback
+}
+
+// A Description is what a manifest says of a target.
+type Description struct {
+	Name, Kind   string
+	Effect       record.Effect
+	ConfigDigest string // changes when the meaning of an approval would
+	Approvals    int
+	Before       string // its condition before the effect, for the receipt
+	After        string
+}
+
+// A Claim is the right to carry out one approved manifest.
+type Claim struct {
+	Manifest record.Manifest
+	// DecoyKey is the credential of the incident's world; zero if there is none.
+	DecoyKey secret.Value
+	Memory   Memory
+}
+
+// Memory is what a claim keeps across failures and crashes, sealed.
+type Memory interface {
+	// Recall returns what was remembered for step, and whether anything was.
+	Recall(step string) (secret.Value, bool)
+	// Remember journals step and seals value, durably. It fails once another
+	// process holds the claim; the caller must then do nothing more.
+	Remember(ctx context.Context, step string, value secret.Value) error
+}
+
+// Landing is what a lookup learned of an effect.
+type Landing int
+
+// What a lookup can learn.
+const (
+	Uncertain Landing = iota // not seen, but it may yet land
+	Landed
+	Impossible // it provably did not land, and cannot
+)
+
+// A Readback is the outcome of trying an effect from outside. A timeout is no
+// denial: a check is true only if the answer that proves it was seen.
+type Readback struct {
+	Checks   record.Checks
+	Findings []string // one sentence for each thing seen
+}

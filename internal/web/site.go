@@ -1,0 +1,43 @@
+package web
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+)
+
+// Refusals of a request that was meant for, or sent by, another site.
+var (
+	ErrHost      = record.Refuse(record.Forbidden, "HOST_REJECTED", "This server does not answer to that host name. Use its published address.")
+	ErrCrossSite = record.Refuse(record.Forbidden, "CROSS_SITE_REJECTED", "Requests from another site's pages are refused.")
+)
+
+// A Site is where a listener is reached. The zero Site is loopback.
+type Site struct {
+	Names []string // lowercase host names, besides localhost and loopback addresses
+}
+
+// Admit refuses a foreign Host, which is how DNS rebinding arrives, and an
+// Origin other than the site's own.
+func (s Site) Admit(r *http.Request) error {
+	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+	if addr, err := netip.ParseAddr(name); (err != nil || !addr.IsLoopback()) && name != "localhost" && !slices.Contains(s.Names, name) {
+		return ErrHost
+	}
+	if origin := r.Header.Get("Origin"); origin != "" {
+		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) {
+			return ErrCrossSite
+		}
+	}
+	return nil
+}
+
+// Source returns who sent the request, and the TCP peer that delivered it.
+func (s Site) Source(r *http.Request) (source, peer string) {
+	peer = (&url.URL{Host: r.RemoteAddr}).Hostname()
+	return peer, peer
+}
