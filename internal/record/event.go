@@ -1,6 +1,12 @@
 package record
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+)
 
 // The journal's formats.
 const (
@@ -36,6 +42,27 @@ type EventBody struct {
 	Kind           string         `json:"kind"`
 	Subject        string         `json:"subject"`
 	Details        jsontext.Value `json:"details"`
+}
+
+// A Chain checks a journal from its first event on.
+type Chain struct {
+	Length int64
+	head   string
+}
+
+// Add accepts e only as the next link.
+func (c *Chain) Add(e Event) error {
+	previous := e.Body.PreviousDigest
+	switch n := c.Length + 1; {
+	case e.Body.SchemaVersion != EventVersion || e.Body.Sequence != n:
+		return fmt.Errorf("event %d is missing or out of place", n)
+	case (previous == nil) != (n == 1) || previous != nil && *previous != c.head:
+		return fmt.Errorf("event %d does not follow the one before it", n)
+	case canon.Digest(e.Body) != e.Digest:
+		return fmt.Errorf("event %d does not match its digest", n)
+	}
+	c.Length, c.head = c.Length+1, e.Digest
+	return nil
 }
 
 // Governance is a whole journal with the receipts that it mentions.
@@ -77,21 +104,4 @@ type RequestDetails struct {
 	Approval       *Approval `json:"approval,omitzero"`
 	Checks         Checks    `json:"checks,omitzero"`
 	ReceiptDigest  string    `json:"receiptDigest,omitzero"`
-}
-
-// A Call is the logged part of one request that bore a decoy's token. Its
-// arguments stand apart, behind a salted digest, so that they can be withheld
-// or dropped. The fields are in key order: its plain encoding is canonical.
-type Call struct {
-	ArgumentsDigest string `json:"argumentsDigest"`
-	At              int64  `json:"at"`
-	Client          string `json:"client"`
-	Decoy           string `json:"decoy"`
-	Incident        string `json:"incident"` // empty if it was no use of a tool
-	Outcome         string `json:"outcome"`  // OK, or the refusal's code
-	Peer            string `json:"peer"`     // the TCP peer, whatever the headers say
-	Revision        int    `json:"revision"` // of the world that the reply showed
-	Source          string `json:"source"`
-	Tool            string `json:"tool"`
-	Via             string `json:"via"`
 }

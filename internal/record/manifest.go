@@ -73,6 +73,7 @@ const (
 // A Request is one proposed effect on one target.
 type Request struct {
 	ID             string     `json:"id"`
+	Sequence       int64      `json:"sequence"` // of the journal event that made it
 	IncidentID     string     `json:"incidentId"`
 	Target         string     `json:"target"`
 	State          State      `json:"state"`

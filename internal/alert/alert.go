@@ -1,0 +1,130 @@
+// Package alert tells the Owner. An alert is written to the outbox in the
+// transaction of what it reports, and delivered afterwards, at least once.
+package alert
+
+import (
+	"context"
+	"sync"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// A Topic is what an alert is about.
+type Topic string
+
+// The topics.
+const (
+	Contact Topic = "CONTACT"
+)
+
+// A Message is one alert, the same on every channel and every retry.
+type Message struct {
+	ID       string `json:"id"`
+	Topic    Topic  `json:"topic"`
+	At       int64  `json:"at"`
+	EventID  int64  `json:"eventId"` // the journal event that it tells of
+	Incident string `json:"incidentId"`
+	Title    string `json:"title"`
+	Facts    []Fact `json:"facts"`
+}
+
+// A Fact is one labelled line of a message. Its value may be an Actor's text.
+type Fact struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+}
+
+// A State is how far an alert has got on one channel.
+type State string
+
+// The states. Pending is not delivered.
+const (
+	Pending   State = "PENDING"
+	Delivered State = "DELIVERED"
+	Failed    State = "FAILED"
+)
+
+// A Delivery is one message on one channel.
+type Delivery struct {
+	Message  `json:",embed"`
+	Channel  string `json:"channel"`
+	State    State  `json:"state"`
+	Attempts int    `json:"attempts"`
+	Receipt  string `json:"receipt"`
+	Problem  string `json:"problem"` // why the last attempt failed
+}
+
+const selectDelivery = `SELECT message, channel, state, attempts, receipt, problem FROM alert `
+
+func (d *Delivery) columns() []any {
+	return []any{store.JSON(&d.Message), &d.Channel, &d.State, &d.Attempts, &d.Receipt, &d.Problem}
+}
+
+// A Channel is somewhere that the operator wants alerts.
+type Channel struct {
+	Name, Kind string
+	Sender     Sender
+}
+
+// A Sender makes one attempt to hand over a message. It returns what the far
+// side gave as proof, if anything. Its errors are shown, and hold no secret.
+type Sender interface {
+	Send(ctx context.Context, m Message) (receipt string, err error)
+}
+
+// An Outbox holds alerts until their channels take them.
+type Outbox struct {
+	db *store.DB
+
+	mu     sync.Mutex
+	raised chan struct{} // closed, and replaced, when an alert commits
+}
+
+// NewOutbox returns the outbox in db.
+func NewOutbox(db *store.DB) *Outbox { return &Outbox{db: db, raised: make(chan struct{})} }
+
+// Register makes channels the ones that alerts go to, from any process.
+func Register(tx *store.Tx, channels []Channel) {
+	tx.Exec(`DELETE FROM channel`)
+	for _, c := range channels {
+		tx.Exec(`INSERT INTO channel VALUES ($1, $2)`, c.Name, c.Kind)
+	}
+}
+
+// Raise queues m on every channel, if and when tx commits.
+func (o *Outbox) Raise(tx *store.Tx, m Message) {
+	m.ID, m.At = secret.ID("alert"), tx.Millis()
+	channels, err := store.All(tx, store.Column[string], `SELECT name FROM channel`)
+	tx.Fail(err)
+	for _, channel := range channels {
+		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at) VALUES ($1, $2, $3, $4, $5, 'PENDING', $6)`,
+			m.ID, channel, m.EventID, m.Incident, string(canon.JSON(m)), m.At)
+	}
+	tx.AfterCommit(func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		close(o.raised)
+		o.raised = make(chan struct{})
+	})
+}
+
+func (o *Outbox) next() <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.raised
+}
+
+// Of returns an incident's first deliveries, oldest first.
+func Of(r store.Reader, incident string) ([]Delivery, error) {
+	return store.All(r, (*Delivery).columns, selectDelivery+`WHERE incident = $1 ORDER BY sequence, channel LIMIT 50`, incident)
+}
+
+// List returns a page of alerts, each with all of its deliveries.
+func List(r store.Reader, page store.Page) ([]Delivery, error) {
+	before, limit := page.Bounds()
+	return store.All(r, (*Delivery).columns, selectDelivery+`WHERE sequence IN
+		(SELECT DISTINCT sequence FROM alert WHERE sequence < $1 ORDER BY sequence DESC LIMIT $2)
+		ORDER BY sequence DESC, channel`, before, limit)
+}

@@ -1,0 +1,137 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// A Proof is what a person presents.
+type Proof struct {
+	Password secret.Value `json:"password"`
+	OTP      secret.Value `json:"otp"` // a TOTP code or a recovery code
+}
+
+// A Login is an attempt to sign in.
+type Login struct {
+	Username string
+	Proof    Proof
+	Source   string
+	Device   secret.Value // from an earlier [Grant], if any
+}
+
+// A Grant is what a browser keeps after signing in.
+type Grant struct {
+	Member  Member
+	Session secret.Value
+	Device  secret.Value // gives no access; its failures are counted apart from strangers'
+}
+
+// Login starts a session.
+func (p *People) Login(ctx context.Context, l Login) (Grant, error) {
+	name := canon.Clip(normalName(l.Username), 100)
+	who, err := store.One(p.db.Read(ctx), (*account).columns, `SELECT `+accountColumns+` FROM member WHERE name = $1`, name)
+	if err := store.Or(err, nil); err != nil {
+		return Grant{}, err
+	}
+	// Whoever has the password may not guess codes from many addresses.
+	holder := bucket{"holder " + who.ID, 5}
+	a := attempt{who: who, proof: l.Proof, source: l.Source, lane: p.known, failure: "LOGIN_FAILED"}
+	nonce, _, _ := strings.Cut(l.Device.Reveal(), ".")
+	switch {
+	case who.ID != "" && l.Device.Equal(p.device(who, nonce)):
+		a.buckets = []bucket{{"device " + nonce, 5}}
+	case secret.New(p.tag(l.Proof.Password)).Equal(secret.New(who.passwordTag)):
+		a.buckets = []bucket{holder}
+	default:
+		from := network(l.Source)
+		a.lane, a.codeBuckets = p.strangers, []bucket{holder}
+		a.buckets = []bucket{{"name " + from + " " + canon.Sum([]byte(name)), 5}, {"source " + from, 30}}
+	}
+	grant := Grant{Member: who.Member, Session: secret.Token(), Device: p.device(who, rand.Text())}
+	err = p.try(ctx, a, func(tx *store.Tx, method string) error {
+		startSession(tx, who.Member, grant.Session)
+		journal.Append(tx, journal.Fact{Kind: "LOGIN_SUCCEEDED", Subject: who.Name, Details: attemptDetails{Source: l.Source, Method: method}})
+		return nil
+	})
+	if err != nil {
+		return Grant{}, err
+	}
+	return grant, nil
+}
+
+// device marks a browser as having signed in. A new password forgets them all.
+func (p *People) device(who account, nonce string) secret.Value {
+	return secret.New(nonce + "." + p.ring.Token("device", who.ID+" "+who.password+" "+nonce).Reveal())
+}
+
+// An attempt is one presentation of a proof.
+type attempt struct {
+	who         account // zero if the name is unknown
+	proof       Proof
+	source      string
+	lane        *lane
+	buckets     []bucket // the first is emptied by success
+	codeBuckets []bucket // count only once the password is right
+	failure     string   // the journal's word for it
+}
+
+type attemptDetails struct {
+	Source string `json:"source,omitzero"`
+	Method string `json:"method,omitzero"`
+}
+
+// try is the one place where a proof is judged. If it holds, then runs in the
+// transaction that uses up its one-time code.
+func (p *People) try(ctx context.Context, a attempt, then func(tx *store.Tx, method string) error) error {
+	if err := admit(p.db.Read(ctx), p.db.Now(), a.buckets...); err != nil {
+		return err
+	}
+	return a.lane.run(ctx, func() error {
+		if err := admit(p.db.Read(ctx), p.db.Now(), a.buckets...); err != nil {
+			return err
+		}
+		right := passwordMatches(a.proof.Password, a.who.password)
+		// Not the caller's context: hanging up must not make a guess free.
+		return p.db.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+			method, err := "", error(ErrFailed)
+			if right {
+				method, err = p.judge(tx, a)
+			}
+			if errors.Is(err, ErrFailed) {
+				charge(tx, a.buckets...)
+				journal.Append(tx, journal.Fact{Kind: a.failure, Subject: a.who.Name, Details: attemptDetails{Source: a.source}})
+				return store.Keep(err)
+			} else if err != nil {
+				return err
+			}
+			tx.Exec(`DELETE FROM throttle WHERE bucket = $1`, a.buckets[0].name)
+			return then(tx, method)
+		})
+	})
+}
+
+// judge checks the second factor, against the account as it is now: it may
+// have changed while the password was being hashed.
+func (p *People) judge(tx *store.Tx, a attempt) (method string, err error) {
+	who, err := store.One(tx, (*account).columns, `SELECT `+accountColumns+` FROM member WHERE id = $1 AND password = $2`, a.who.ID, a.who.password)
+	if err != nil {
+		return "", store.Or(err, ErrFailed)
+	}
+	if !who.TOTP {
+		return "password", nil
+	}
+	if err := admit(tx, tx.Now, a.codeBuckets...); err != nil {
+		return "", err
+	}
+	if method, err = p.useCode(tx, who, a.proof.OTP); errors.Is(err, ErrFailed) {
+		charge(tx, a.codeBuckets...)
+	}
+	return "password+" + method, err
+}

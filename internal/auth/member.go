@@ -1,0 +1,58 @@
+package auth
+
+import (
+	"crypto/rand"
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// A Member is a person who can sign in.
+type Member struct {
+	ID   string `json:"id"`
+	Name string `json:"username"`
+	Role Role   `json:"role"`
+	TOTP bool   `json:"totp"`
+}
+
+// account is a member with what proves them.
+type account struct {
+	Member
+	password, passwordTag, totp string
+}
+
+const accountColumns = `id, name, role, totp <> '', password, password_tag, totp`
+
+func (a *account) columns() []any {
+	return []any{&a.ID, &a.Name, &a.Role, &a.TOTP, &a.password, &a.passwordTag, &a.totp}
+}
+
+// normalName undoes what phone keyboards do to a name.
+func normalName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// A Generated password has 130 random bits and is ready to store.
+type Generated struct {
+	Password  secret.Value
+	hash, tag string
+}
+
+// Generate makes a password. It is slow, so call it outside a transaction.
+func (p *People) Generate() Generated {
+	password := secret.New(rand.Text())
+	return Generated{Password: password, hash: hashPassword(password), tag: p.tag(password)}
+}
+
+// tag recognises a generated password without the slow hash. Such a password
+// cannot be guessed, so whoever presents it is no stranger.
+func (p *People) tag(password secret.Value) string {
+	return p.ring.Token("generated password", password.Reveal()).Hash()
+}
+
+// Found makes an installation's first Owner.
+func Found(tx *store.Tx, name string, g Generated) {
+	tx.Swap(`INSERT INTO member (id, name, role, password, password_tag) SELECT $1, $2, 'owner', $3, $4 WHERE NOT EXISTS (SELECT 1 FROM member)`,
+		secret.ID("member"), name, g.hash, g.tag)
+	journal.Append(tx, journal.Fact{Kind: "OWNER_CREATED", Subject: name})
+}

@@ -1,0 +1,56 @@
+// Package auth knows the people: who they are, what they may do, and whether
+// they have just proved it. Authority is a value that only this package can
+// make, and it is checked against the database where it is used.
+package auth
+
+import (
+	"slices"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// Refusals of a caller.
+var (
+	ErrSignIn = record.Refuse(record.Unauthenticated, "SIGN_IN_REQUIRED", "Sign in first. A session ends after 30 idle minutes, or 12 hours.")
+	ErrFailed = record.Refuse(record.Unauthenticated, "AUTH_FAILED",
+		"The password or one-time code is not right. Each code works once: wait for the next one if you have just used it.")
+	ErrRole = record.Refuse(record.Forbidden, "ROLE_FORBIDDEN", "Your role may not do this. Ask an Owner.")
+)
+
+// A Role is what a member is trusted with.
+type Role string
+
+// The roles.
+const (
+	Owner    Role = "owner"
+	Operator Role = "operator"
+	Auditor  Role = "auditor"
+)
+
+// A Right is one kind of thing that a caller may do.
+type Right int
+
+// The rights.
+const (
+	Read   Right = iota + 1
+	Ask          // propose, refresh and reconcile requests
+	Triage       // deny requests; plant decoys; acknowledge and close incidents
+	Apply        // carry out what was approved
+	Decide       // approve; manage members
+)
+
+var rights = map[Role][]Right{
+	Owner:    {Read, Ask, Triage, Apply, Decide},
+	Operator: {Read, Ask, Triage},
+	Auditor:  {Read},
+}
+
+// May reports whether the role holds a right.
+func (r Role) May(right Right) bool { return slices.Contains(rights[r], right) }
+
+// A Caller is someone who was authenticated.
+type Caller interface {
+	// Authorize returns the caller's name if, as r sees things, it holds the right.
+	Authorize(r store.Reader, right Right) (string, error)
+}

@@ -1,0 +1,97 @@
+package auth
+
+import (
+	"context"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// How long a session lasts.
+const (
+	IdleLife     = 30 * time.Minute
+	AbsoluteLife = 12 * time.Hour
+)
+
+// People signs members in and looks after their accounts.
+type People struct {
+	db   *store.DB
+	ring *keys.Ring
+	// Strangers queue for the password hash apart from those already known,
+	// so no flood of guesses delays the Owner.
+	known, strangers *lane
+}
+
+// NewPeople returns the members in db.
+func NewPeople(db *store.DB, ring *keys.Ring) *People {
+	return &People{db: db, ring: ring, known: newLane(), strangers: newLane()}
+}
+
+// A Session is a signed-in member. The zero Session holds no right.
+type Session struct {
+	member Member
+	hash   string
+}
+
+// Member is who signed in, as they were when the session was looked up.
+func (s Session) Member() Member { return s.member }
+
+// Authorize implements [Caller].
+func (s Session) Authorize(r store.Reader, right Right) (string, error) {
+	role, err := store.Value[Role](r, `SELECT role FROM session JOIN member ON member.id = session.member WHERE hash = $1`, s.hash)
+	if err != nil {
+		return "", store.Or(err, ErrSignIn)
+	}
+	if !role.May(right) {
+		return "", ErrRole
+	}
+	return s.member.Name, nil
+}
+
+func startSession(tx *store.Tx, m Member, token secret.Value) {
+	tx.Exec(`DELETE FROM session WHERE created_at <= $1 OR seen_at <= $2`,
+		tx.Now.Add(-AbsoluteLife).UnixMilli(), tx.Now.Add(-IdleLife).UnixMilli())
+	tx.Exec(`INSERT INTO session VALUES ($1, $2, $3, $3)`, token.Hash(), m.ID, tx.Millis())
+}
+
+// Session returns the live session that token names. Only an active request
+// postpones idle expiry; a page that refreshes itself does not.
+func (p *People) Session(ctx context.Context, token secret.Value, active bool) (Session, error) {
+	type row struct {
+		account
+		created, seen int64
+	}
+	s, err := store.One(p.db.Read(ctx), func(s *row) []any { return append(s.columns(), &s.created, &s.seen) },
+		`SELECT `+accountColumns+`, created_at, seen_at FROM session JOIN member ON member.id = session.member WHERE hash = $1`, token.Hash())
+	if err != nil {
+		return Session{}, store.Or(err, ErrSignIn)
+	}
+	now := p.db.Now()
+	idle := now.Sub(time.UnixMilli(s.seen))
+	if idle >= IdleLife || idle < -IdleLife || now.Sub(time.UnixMilli(s.created)) >= AbsoluteLife {
+		// Deleted, so that a clock put back cannot revive it. It is refused either way.
+		_ = p.db.Update(ctx, func(tx *store.Tx) error { tx.Exec(`DELETE FROM session WHERE hash = $1`, token.Hash()); return nil })
+		return Session{}, ErrSignIn
+	}
+	if active && idle > 10*time.Second {
+		// If this fails the session only ends sooner, and the desk can still be read.
+		_ = p.db.Update(ctx, func(tx *store.Tx) error {
+			tx.Exec(`UPDATE session SET seen_at = $1 WHERE hash = $2`, tx.Millis(), token.Hash())
+			return nil
+		})
+	}
+	return Session{member: s.Member, hash: token.Hash()}, nil
+}
+
+// Logout ends the session.
+func (p *People) Logout(ctx context.Context, s Session) error {
+	return p.db.Update(ctx, func(tx *store.Tx) error {
+		if tx.Exec(`DELETE FROM session WHERE hash = $1`, s.hash) == 1 {
+			journal.Append(tx, journal.Fact{Kind: "LOGOUT", Subject: s.member.Name})
+		}
+		return nil
+	})
+}

@@ -1,0 +1,118 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/pquerna/otp/hotp"
+	"github.com/pquerna/otp/totp"
+
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// ErrNoEnrolment refuses a confirmation that has nothing to confirm.
+var ErrNoEnrolment = record.Refuse(record.Conflict, "TOTP_NOT_STARTED", "Start setting up an authenticator first, in this session.")
+
+const recoveryCodes = 10
+
+// An Enrolment is what an authenticator app needs. It is shown once.
+type Enrolment struct{ Secret, URI secret.Value }
+
+// EnrolTOTP starts to set up an authenticator. Any present one stays in force
+// until [People.ConfirmTOTP].
+func (p *People) EnrolTOTP(ctx context.Context, s Session, proof Proof) (Enrolment, error) {
+	key, err := totp.Generate(totp.GenerateOpts{Issuer: "DungeonQ", AccountName: s.member.Name})
+	if err != nil {
+		return Enrolment{}, err
+	}
+	e := Enrolment{Secret: secret.New(key.Secret()), URI: secret.New(key.URL())}
+	return e, p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+		tx.Swap(`UPDATE member SET totp_pending = $1 WHERE id = $2`, p.ring.Seal("enrolment "+s.hash, e.Secret), s.member.ID)
+		return nil
+	})
+}
+
+// ConfirmTOTP puts the new authenticator in force, ends the member's other
+// sessions, and returns new recovery codes.
+func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) ([]secret.Value, error) {
+	var codes []secret.Value
+	err := p.db.Update(ctx, func(tx *store.Tx) error {
+		if _, err := s.Authorize(tx, Read); err != nil {
+			return err
+		}
+		if err := admit(tx, tx.Now, s.bucket()); err != nil {
+			return err
+		}
+		sealed, err := store.Value[string](tx, `SELECT totp_pending FROM member WHERE id = $1`, s.member.ID)
+		if err != nil {
+			return err
+		}
+		key, err := p.ring.Unseal("enrolment "+s.hash, sealed)
+		if err != nil {
+			return ErrNoEnrolment
+		}
+		step, ok := matchTOTP(key, code, tx.Now)
+		if !ok {
+			charge(tx, s.bucket())
+			return store.Keep(ErrFailed.Saying("That code is not right. Check the clock on your device, and try the next code."))
+		}
+		tx.Swap(`UPDATE member SET totp = $1, totp_pending = '', totp_step = $2 WHERE id = $3`, p.ring.Seal("totp "+s.member.ID, key), step, s.member.ID)
+		tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, s.member.ID, s.hash)
+		codes = p.issueRecoveryCodes(tx, s.member)
+		journal.Append(tx, journal.Fact{Kind: "TOTP_ENROLLED", Subject: s.member.Name})
+		return nil
+	})
+	return codes, err
+}
+
+func (p *People) issueRecoveryCodes(tx *store.Tx, m Member) []secret.Value {
+	tx.Exec(`DELETE FROM recovery_code WHERE member = $1`, m.ID)
+	codes := make([]secret.Value, recoveryCodes)
+	for i := range codes {
+		t := rand.Text()
+		codes[i] = secret.New(t[0:4] + "-" + t[4:8] + "-" + t[8:12] + "-" + t[12:16])
+		tx.Exec(`INSERT INTO recovery_code VALUES ($1, $2)`, m.ID, p.recoveryHash(codes[i]))
+	}
+	return codes
+}
+
+func (p *People) recoveryHash(code secret.Value) string {
+	return p.ring.Token("recovery code", normalCode(code)).Hash()
+}
+
+// normalCode drops the spaces and hyphens that people type or paste.
+func normalCode(code secret.Value) string {
+	return strings.ToUpper(strings.Join(strings.Fields(strings.ReplaceAll(code.Reveal(), "-", "")), ""))
+}
+
+// useCode spends a TOTP or recovery code. RFC 6238 forbids accepting a code
+// twice, so the last accepted step is kept.
+func (p *People) useCode(tx *store.Tx, who account, code secret.Value) (method string, err error) {
+	key, err := p.ring.Unseal("totp "+who.ID, who.totp)
+	if err != nil {
+		return "", err
+	}
+	if step, ok := matchTOTP(key, code, tx.Now); ok &&
+		tx.Exec(`UPDATE member SET totp_step = $1 WHERE id = $2 AND totp_step < $1`, step, who.ID) == 1 {
+		return "totp", nil
+	}
+	if tx.Exec(`DELETE FROM recovery_code WHERE member = $1 AND hash = $2`, who.ID, p.recoveryHash(code)) == 1 {
+		return "recovery-code", nil
+	}
+	return "", ErrFailed
+}
+
+// matchTOTP returns the 30-second step, within one of now, whose code this is.
+func matchTOTP(key, code secret.Value, now time.Time) (step int64, ok bool) {
+	for step = now.Unix()/30 + 1; step >= now.Unix()/30-1; step-- {
+		if hotp.Validate(normalCode(code), uint64(step), key.Reveal()) {
+			return step, true
+		}
+	}
+	return 0, false
+}

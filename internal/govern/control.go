@@ -1,0 +1,81 @@
+// Package govern is the request machine: the only way that a target changes.
+//
+//	AWAITING_HUMAN -> APPROVED -> CLAIMED -> COMPLETED
+//	                                 `-> UNKNOWN -> COMPLETED | FAILED | ABANDONED
+//	before a claim:  -> DENIED | FENCED | EXPIRED (-> AWAITING_HUMAN by refresh)
+//
+// Each move commits with its journal event. The intent is recorded before the
+// effect, and only readbacks complete a request.
+package govern
+
+import (
+	"context"
+
+	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
+)
+
+// Refusals of a move. Each means that the target was not touched by it.
+var (
+	ErrUnknown        = record.Refuse(record.NotFound, "REQUEST_NOT_FOUND", "No request has this id. List the requests to find it.")
+	ErrNoTarget       = record.Refuse(record.NotFound, "TARGET_NOT_FOUND", "No configured target has this name. List the targets to find it.")
+	ErrChanged        = record.Refuse(record.Conflict, "MANIFEST_CHANGED", "This is not the request's current manifest. Read it again, then decide.")
+	ErrDecided        = record.Refuse(record.Conflict, "ALREADY_DECIDED", "This request is past that step. Read it again to see where it stands.")
+	ErrUnapproved     = record.Refuse(record.Conflict, "HUMAN_APPROVAL_REQUIRED", "Nothing was changed. An Owner must approve this exact manifest first.")
+	ErrExpired        = record.Refuse(record.Conflict, "REQUEST_EXPIRED", "The manifest has expired. Refresh the request and approve it again.")
+	ErrFenced         = record.Refuse(record.Conflict, "REQUEST_FENCED", "The target or an approver changed after this request was made. Make a new request.")
+	ErrUnsettled      = record.Refuse(record.Conflict, "RECONCILIATION_REQUIRED", "A claim on this target has no proven outcome. Reconcile it first.")
+	ErrNoRefresh      = record.Refuse(record.Conflict, "REFRESH_DENIED", "Only a request that expired before it was claimed can be refreshed.")
+	ErrNoReconcile    = record.Refuse(record.Conflict, "RECONCILIATION_UNAVAILABLE", "Only a request that is claimed and unfinished can be reconciled.")
+	ErrPrecondition   = record.Refuse(record.Conflict, "PRECONDITION_FAILED", "The target is not ready.")
+	ErrTooManyWaiting = record.Refuse(record.Conflict, "REQUEST_CAPACITY", "%d requests are already waiting. Decide some of them first.", maxWaiting)
+)
+
+// Control makes the moves.
+type Control struct {
+	DB     *store.DB
+	Ring   *keys.Ring
+	Outbox *alert.Outbox
+	// Targets are the ones that this process is configured to reach, by name.
+	Targets map[string]target.Target
+	// Instance names this data directory. One process at a time runs there, so
+	// at start-up any lease in its name is known to be dead.
+	Instance string
+	// DecoyKey returns the credential of an incident's world, or the zero secret.
+	DecoyKey func(r store.Reader, incident string) (secret.Value, error)
+}
+
+// Acknowledge records that a person has seen an incident.
+func (c *Control) Acknowledge(ctx context.Context, by auth.Caller, id string, a incident.Assessment) error {
+	return c.as(ctx, by, auth.Triage, func(tx *store.Tx, name string) error { return incident.Acknowledge(tx, name, id, a) })
+}
+
+// Close ends an incident and denies its unclaimed requests.
+func (c *Control) Close(ctx context.Context, by auth.Caller, id string, a incident.Assessment) error {
+	return c.as(ctx, by, auth.Triage, func(tx *store.Tx, name string) error {
+		if err := incident.Close(tx, name, id, a); err != nil {
+			return err
+		}
+		for _, r := range unclaimed(tx, `incident = $1`, id) {
+			r.move(tx, record.Denied, "ROTATION_DENIED", name, "Its incident was closed.")
+		}
+		return nil
+	})
+}
+
+// as runs fn in a transaction in which the caller holds the right.
+func (c *Control) as(ctx context.Context, by auth.Caller, right auth.Right, fn func(tx *store.Tx, name string) error) error {
+	return c.DB.Update(ctx, func(tx *store.Tx) error {
+		name, err := by.Authorize(tx, right)
+		if err != nil {
+			return err
+		}
+		return fn(tx, name)
+	})
+}

@@ -1,0 +1,86 @@
+package govern
+
+import (
+	"context"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
+)
+
+// An outcome is what working on a claim found. The zero outcome proves nothing.
+type outcome struct {
+	target.Readback
+	impossible bool
+	note       string
+}
+
+// carryOut applies the effect and reads it back. Recovery runs it too.
+func carryOut(ctx context.Context, t target.Target, claim target.Claim) outcome {
+	if err := t.Apply(ctx, claim); err != nil {
+		// The target may have acted despite the error.
+		return outcome{note: "The effect was not confirmed: " + err.Error()}
+	}
+	return readBack(ctx, t, claim)
+}
+
+// lookUp learns what became of a claim without changing the target.
+func lookUp(ctx context.Context, t target.Target, claim target.Claim) outcome {
+	switch landing, err := t.Lookup(ctx, claim); {
+	case err != nil:
+		return outcome{note: "The target could not be asked: " + err.Error()}
+	case landing == target.Impossible:
+		return outcome{impossible: true, note: "The effect did not happen and no longer can. The target is free for a new request."}
+	case landing == target.Uncertain:
+		return outcome{note: "The target has not seen the effect, but it may yet arrive. Reconcile again once the manifest has expired."}
+	}
+	return readBack(ctx, t, claim)
+}
+
+func readBack(ctx context.Context, t target.Target, claim target.Claim) outcome {
+	o := outcome{Readback: t.ReadBack(ctx, claim)}
+	if !o.Checks.Prove(claim.Manifest.Effect) {
+		o.note = "The effect was applied, but not every readback holds."
+	}
+	return o
+}
+
+// settle ends the lease and records the outcome. This is the only place that
+// completes a request or signs a receipt.
+func (c *Control) settle(tx *store.Tx, r *request, o outcome) error {
+	r.lease, r.leasedUntil, r.Checks, r.Findings = "", 0, o.Checks, nil
+	for _, finding := range o.Findings {
+		r.Findings = append(r.Findings, canon.Clip(finding, 500))
+	}
+	to := record.Unknown
+	if o.impossible {
+		to = record.NotApplied
+	} else if o.Checks.Prove(r.Manifest.Effect) {
+		to = record.Completed
+		if err := c.sign(tx, r); err != nil {
+			return err
+		}
+	}
+	r.move(tx, to, record.RotationResult, "", canon.Clip(o.note, 1000))
+	if to == record.Completed {
+		advance(tx, r, r.Receipt.Body.After.State)
+	}
+	if to != record.Unknown {
+		tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID)
+	}
+	return nil
+}
+
+func (c *Control) sign(tx *store.Tx, r *request) error {
+	d, generation := c.Targets[r.Target].Describe(), r.Manifest.ExpectedGeneration
+	body := record.ReceiptBody{
+		SchemaVersion: record.ReceiptVersion, Profile: r.Manifest.Profile, RequestID: r.ID, Target: r.Target, Effect: r.Manifest.Effect,
+		ManifestDigest: r.ManifestDigest, Approvers: r.Approvals,
+		Before: record.Standing{Version: generation, State: d.Before}, After: record.Standing{Version: generation + 1, State: d.After},
+		Checks: r.Checks, Findings: r.Findings, CompletedAt: tx.Millis(), KeyID: c.Ring.ID(),
+	}
+	signature, err := record.Sign(c.Ring.Evidence(), record.ReceiptVersion, body)
+	r.Receipt = &record.Receipt{Body: body, Signature: signature}
+	return err
+}

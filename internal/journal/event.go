@@ -1,0 +1,91 @@
+package journal
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// A Fact is something that happened, to be journaled.
+type Fact struct {
+	Kind     string
+	Subject  string
+	Incident string // empty if it belongs to none
+	Details  any    // a struct, or nil
+}
+
+// By is the details of a fact that needs only its author.
+type By struct {
+	By string `json:"by"`
+}
+
+type headKey struct{}
+
+// head is the last link of the chain as one transaction sees it.
+type head struct {
+	installation Installation
+	sequence     int64
+	digest       *string
+}
+
+// Append chains f to the journal and returns its sequence number.
+func Append(tx *store.Tx, f Fact) int64 {
+	h := store.Local(tx, headKey{}, func(h *head) {
+		last, err := store.One(tx, func(h *head) []any { return []any{&h.sequence, &h.digest} },
+			`SELECT sequence, digest FROM event ORDER BY sequence DESC LIMIT 1`)
+		tx.Fail(store.Or(err, nil))
+		*h = last
+		h.installation, err = Installed(tx)
+		tx.Fail(err)
+	})
+	if f.Details == nil {
+		f.Details = struct{}{}
+	}
+	body := canon.Bytes(record.EventBody{
+		SchemaVersion: record.EventVersion, Profile: h.installation.Profile, Tenant: h.installation.ID,
+		Sequence: h.sequence + 1, PreviousDigest: h.digest, Now: tx.Millis(),
+		Kind: f.Kind, Subject: f.Subject, Details: canon.JSON(f.Details),
+	})
+	h.sequence, h.digest = h.sequence+1, new(canon.Sum(body))
+	position := Log(tx, Entry{Stream: Events, Scope: f.Incident, Body: string(body)})
+	tx.Exec(`INSERT INTO event VALUES ($1, $2, $3, $4)`, h.sequence, position, f.Incident, *h.digest)
+	return h.sequence
+}
+
+const selectEvent = `SELECT entry.body, event.digest FROM event JOIN entry ON entry.position = event.position `
+
+func eventColumns(e *record.Event) []any { return []any{store.JSON(&e.Body), &e.Digest} }
+
+// Search returns a page of the events that hold text, in any case.
+func Search(r store.Reader, text string, page store.Page) ([]record.Event, error) {
+	before, limit := page.Bounds()
+	pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(canon.Clip(text, 200)) + "%"
+	return store.All(r, eventColumns, selectEvent+
+		`WHERE sequence < $1 AND lower(entry.body) LIKE lower($2) ESCAPE '\' ORDER BY sequence DESC LIMIT $3`, before, pattern, limit)
+}
+
+// Timeline returns a page of one incident's events.
+func Timeline(r store.Reader, incident string, page store.Page) ([]record.Event, error) {
+	before, limit := page.Bounds()
+	return store.All(r, eventColumns, selectEvent+
+		`WHERE event.scope = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT $3`, incident, before, limit)
+}
+
+// CheckChain recomputes the whole hash chain and returns its length.
+func CheckChain(r store.Reader) (int64, error) {
+	type link struct{ body, digest string }
+	var chain record.Chain
+	err := store.Each(r, func(l *link) []any { return []any{&l.body, &l.digest} }, func(l link) error {
+		e := record.Event{Digest: l.digest}
+		if err := json.Unmarshal([]byte(l.body), &e.Body); err != nil {
+			return fmt.Errorf("event %d is unreadable: %w", chain.Length+1, err)
+		}
+		return chain.Add(e)
+	}, `SELECT coalesce(entry.body, ''), event.digest FROM event LEFT JOIN entry ON entry.position = event.position ORDER BY sequence`)
+	return chain.Length, err
+}

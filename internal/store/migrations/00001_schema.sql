@@ -1,0 +1,162 @@
+-- +goose Up
+
+-- Times are epoch milliseconds; 0 and '' mean "not yet" and "none".
+
+CREATE TABLE installation (
+    id      TEXT PRIMARY KEY,
+    profile TEXT NOT NULL,
+    preset  TEXT NOT NULL, -- what a lab was made with; it reopens with nothing else
+    key_id  TEXT NOT NULL
+) STRICT;
+
+-- The log: journal events, world events and calls, in commit order.
+CREATE TABLE entry (
+    position INTEGER PRIMARY KEY, -- from 0, without gaps
+    stream   TEXT NOT NULL,
+    scope    TEXT NOT NULL,       -- an incident, a decoy outside any incident, or ''
+    body     TEXT NOT NULL,       -- canonical JSON
+    private  TEXT NOT NULL        -- a call's salt and arguments
+) STRICT;
+CREATE INDEX entry_scope ON entry (scope, position);
+
+-- Where each link of the journal's hash chain stands in the log.
+CREATE TABLE event (
+    sequence INTEGER PRIMARY KEY,
+    position INTEGER NOT NULL,
+    scope    TEXT NOT NULL,
+    digest   TEXT NOT NULL
+) STRICT;
+CREATE INDEX event_scope ON event (scope, sequence);
+
+CREATE TABLE pack (
+    digest TEXT PRIMARY KEY,
+    body   TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE decoy (
+    id         TEXT PRIMARY KEY,
+    sequence   INTEGER NOT NULL UNIQUE, -- of the event that made it; orders lists
+    name       TEXT NOT NULL UNIQUE,
+    token_hash TEXT NOT NULL UNIQUE,
+    theme      TEXT NOT NULL,
+    guards     TEXT NOT NULL,
+    pack       TEXT NOT NULL,
+    world_id   TEXT NOT NULL,
+    epoch      TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    revoked_at INTEGER NOT NULL DEFAULT 0,
+    revision   INTEGER NOT NULL DEFAULT 0,
+    head       TEXT NOT NULL DEFAULT '', -- the digest of its last world event
+    incident   TEXT NOT NULL DEFAULT ''  -- the open one
+) STRICT;
+
+-- One accepted command: where its event is, and the state that it left.
+CREATE TABLE step (
+    position       INTEGER PRIMARY KEY,
+    decoy          TEXT NOT NULL,
+    revision       INTEGER NOT NULL,
+    request_id     TEXT NOT NULL,
+    request_digest TEXT NOT NULL,
+    snapshot       TEXT NOT NULL,
+    UNIQUE (decoy, request_id)
+) STRICT;
+
+CREATE TABLE incident (
+    id              TEXT PRIMARY KEY,
+    sequence        INTEGER NOT NULL UNIQUE,
+    decoy           TEXT NOT NULL,
+    opened_at       INTEGER NOT NULL,
+    last_at         INTEGER NOT NULL,
+    calls           INTEGER NOT NULL DEFAULT 0,
+    acknowledged_by TEXT NOT NULL DEFAULT '',
+    closed_by       TEXT NOT NULL DEFAULT '',
+    closed_at       INTEGER NOT NULL DEFAULT 0,
+    verdict         TEXT NOT NULL DEFAULT 'UNDETERMINED',
+    note            TEXT NOT NULL DEFAULT ''
+) STRICT;
+
+CREATE TABLE channel (
+    name TEXT PRIMARY KEY,
+    kind TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE alert (
+    id       TEXT NOT NULL,
+    channel  TEXT NOT NULL,
+    sequence INTEGER NOT NULL, -- of the event that it tells of
+    incident TEXT NOT NULL,
+    message  TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    due_at   INTEGER NOT NULL,
+    receipt  TEXT NOT NULL DEFAULT '',
+    problem  TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (id, channel)
+) STRICT;
+CREATE INDEX alert_due ON alert (channel, due_at) WHERE state = 'PENDING';
+CREATE INDEX alert_incident ON alert (incident, sequence);
+CREATE INDEX alert_sequence ON alert (sequence);
+
+CREATE TABLE target (
+    name          TEXT PRIMARY KEY,
+    kind          TEXT NOT NULL,
+    effect        TEXT NOT NULL,
+    config_digest TEXT NOT NULL, -- '' once it has left the configuration
+    approvals     INTEGER NOT NULL,
+    generation    INTEGER NOT NULL DEFAULT 0,
+    standing      TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE request (
+    id           TEXT PRIMARY KEY,
+    sequence     INTEGER NOT NULL UNIQUE,
+    incident     TEXT NOT NULL,
+    target       TEXT NOT NULL,
+    state        TEXT NOT NULL,
+    requested_by TEXT NOT NULL,
+    expires_at   INTEGER NOT NULL,
+    body         TEXT NOT NULL,             -- the request as the API shows it
+    lease        TEXT NOT NULL DEFAULT '',  -- who may carry out the claim
+    leased_until INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX request_incident ON request (incident, sequence);
+CREATE INDEX request_state ON request (state, target);
+CREATE UNIQUE INDEX request_one_claim ON request (target) WHERE state IN ('CLAIMED', 'UNKNOWN');
+
+-- What a claim must remember across a crash.
+CREATE TABLE memory (
+    request TEXT NOT NULL,
+    step    TEXT NOT NULL,
+    sealed  TEXT NOT NULL,
+    PRIMARY KEY (request, step)
+) STRICT;
+
+CREATE TABLE member (
+    id           TEXT PRIMARY KEY,
+    name         TEXT NOT NULL UNIQUE,
+    role         TEXT NOT NULL,
+    password     TEXT NOT NULL,            -- Argon2id
+    password_tag TEXT NOT NULL DEFAULT '', -- keyed hash of a password that we generated
+    totp         TEXT NOT NULL DEFAULT '', -- sealed
+    totp_pending TEXT NOT NULL DEFAULT '', -- sealed, until a code confirms it
+    totp_step    INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE recovery_code (
+    member TEXT NOT NULL,
+    hash   TEXT NOT NULL,
+    PRIMARY KEY (member, hash)
+) STRICT;
+
+CREATE TABLE session (
+    hash       TEXT PRIMARY KEY,
+    member     TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    seen_at    INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE throttle (
+    bucket   TEXT PRIMARY KEY,
+    attempts INTEGER NOT NULL,
+    last_at  INTEGER NOT NULL
+) STRICT;

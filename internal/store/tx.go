@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+)
+
+// A Tx is the one open write transaction. Writers in every process take turns,
+// so what a function reads through it stays true until the commit.
+//
+// Writes return no error. The first failure makes every later statement do
+// nothing, and is what [DB.Update] returns.
+type Tx struct {
+	// Now is the transaction's one reading of the clock.
+	Now time.Time
+
+	conn   *connection
+	err    error
+	dirty  bool // the running function has changed something
+	locals map[any]any
+	before []func()
+	after  []func()
+}
+
+// Millis is Now as it is stored.
+func (tx *Tx) Millis() int64 { return tx.Now.UnixMilli() }
+
+// Fail makes the running function fail with err, unless it is nil.
+func (tx *Tx) Fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+// Exec runs a statement and returns how many rows it changed.
+func (tx *Tx) Exec(query string, args ...any) int64 {
+	tx.dirty = true
+	if tx.err != nil {
+		return 0
+	}
+	n, err := tx.conn.exec(query, args...)
+	tx.Fail(err)
+	return n
+}
+
+// Swap runs a compare-and-swap, which must change exactly one row.
+func (tx *Tx) Swap(query string, args ...any) {
+	if n := tx.Exec(query, args...); n != 1 {
+		tx.Fail(fmt.Errorf("a compare-and-swap changed %d rows: %s", n, query))
+	}
+}
+
+func (tx *Tx) rows(query string, args []any) (*sql.Rows, error) {
+	if tx.err != nil {
+		return nil, tx.err
+	}
+	stmt, err := tx.conn.prepare(query)
+	if err != nil {
+		tx.Fail(err)
+		return nil, err
+	}
+	rows, err := stmt.QueryContext(context.Background(), args...)
+	tx.Fail(err)
+	return rows, err
+}
+
+// Local returns the value that the functions of this transaction share under
+// key, made by load on first use. It lets a batch read a row once and write a
+// total once, and dies with the transaction, so it is never stale.
+func Local[T any](tx *Tx, key any, load func(*T)) *T {
+	tx.dirty = true
+	if v, ok := tx.locals[key]; ok {
+		return v.(*T)
+	}
+	v := new(T)
+	tx.locals[key] = v
+	load(v)
+	return v
+}
+
+// BeforeCommit runs fn as the transaction's last work, after every function in it.
+func (tx *Tx) BeforeCommit(fn func()) { tx.dirty, tx.before = true, append(tx.before, fn) }
+
+// AfterCommit runs fn once the transaction is durable. It must not block.
+func (tx *Tx) AfterCommit(fn func()) { tx.dirty, tx.after = true, append(tx.after, fn) }
+
+// connection is the writer's own, with its prepared statements. They run
+// without a caller's context: one caller leaving must not abort a batch.
+type connection struct {
+	*sql.Conn
+	statements map[string]*sql.Stmt
+}
+
+func (c *connection) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := c.statements[query]; ok {
+		return stmt, nil
+	}
+	stmt, err := c.PrepareContext(context.Background(), query)
+	if err == nil {
+		c.statements[query] = stmt
+	}
+	return stmt, err
+}
+
+func (c *connection) exec(query string, args ...any) (int64, error) {
+	stmt, err := c.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := stmt.ExecContext(context.Background(), args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}

@@ -1,0 +1,221 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+)
+
+const (
+	maxBatch   = 256  // functions in one commit: the longest that the Owner waits behind a flood
+	maxWaiting = 2048 // untrusted functions queued before more are refused
+)
+
+// ErrBusy refuses untrusted work while too much of it is waiting.
+var ErrBusy = record.Refuse(record.Busy, "RATE_LIMITED", "Too many requests are waiting. Try again in a second.")
+
+var errClosed = errors.New("the database is closed")
+
+type job struct {
+	fn   func(*Tx) error
+	err  error
+	done chan struct{}
+}
+
+// Update runs fn in a transaction and returns once that is committed and
+// synced. If fn fails, none of its writes are kept, unless it says [Keep].
+//
+// Whatever is waiting shares one commit, and fn runs again if a neighbour's
+// failure undoes it. So fn must be quick, do no outside I/O, and only assign
+// to the variables that it captures.
+func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
+	return db.submit(fn, func(j *job) error {
+		select {
+		case db.trusted <- j:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+// Offer is [DB.Update] for work that a stranger can cause. It waits behind
+// trusted work, never shares its transaction, and is refused with [ErrBusy]
+// rather than piling up.
+func (db *DB) Offer(fn func(*Tx) error) error {
+	return db.submit(fn, func(j *job) error {
+		select {
+		case db.untrusted <- j:
+			return nil
+		default:
+			return ErrBusy
+		}
+	})
+}
+
+// Keep returns err to the caller of [DB.Update] after committing what the
+// function wrote, so that a refusal can be on the record.
+func Keep(err error) error {
+	if err == nil {
+		return nil
+	}
+	return kept{err}
+}
+
+type kept struct{ error }
+
+func (db *DB) submit(fn func(*Tx) error, queue func(*job) error) error {
+	j := &job{fn: fn, done: make(chan struct{})}
+	db.closing.RLock()
+	err := errClosed
+	if !db.closed {
+		err = queue(j)
+	}
+	db.closing.RUnlock()
+	if err != nil {
+		return err
+	}
+	<-j.done
+	return j.err
+}
+
+// write is the writer's goroutine.
+func (db *DB) write() {
+	defer close(db.stopped)
+	w := writer{db: db}
+	defer w.disconnect()
+	batch := make([]*job, 0, maxBatch)
+	for {
+		queue := db.trusted
+		var first *job
+		if len(queue) > 0 {
+			first = <-queue
+		} else {
+			select {
+			case first = <-db.trusted:
+			case first = <-db.untrusted:
+				queue = db.untrusted
+			case <-db.stop:
+				if len(db.trusted)+len(db.untrusted) == 0 {
+					return
+				}
+				continue
+			}
+		}
+		runtime.Gosched() // on one core, callers would otherwise arrive one to a commit
+		batch = append(batch[:0], first)
+		for len(batch) < maxBatch && len(queue) > 0 {
+			batch = append(batch, <-queue)
+		}
+		w.commit(batch)
+	}
+}
+
+type writer struct {
+	db   *DB
+	conn *connection
+}
+
+// commit answers every job. One that fails after writing is taken out and the
+// rest run again, which costs the common case nothing, unlike savepoints.
+func (w *writer) commit(batch []*job) {
+	for len(batch) > 0 {
+		culprit, err := w.attempt(batch)
+		if culprit >= 0 {
+			close(batch[culprit].done)
+			batch = slices.Delete(batch, culprit, culprit+1)
+			continue
+		}
+		for _, j := range batch {
+			if err != nil {
+				j.err = fmt.Errorf("commit: %w", err)
+			}
+			close(j.done)
+		}
+		return
+	}
+}
+
+// attempt returns the job that spoiled the transaction, or -1 and the outcome of the commit.
+func (w *writer) attempt(batch []*job) (culprit int, err error) {
+	if err := w.begin(); err != nil {
+		w.disconnect()
+		return -1, err
+	}
+	tx := &Tx{Now: w.db.Now(), conn: w.conn, locals: map[any]any{}}
+	for i, j := range batch {
+		if !run(tx, j) {
+			w.rollback()
+			return i, nil
+		}
+	}
+	for i := 0; i < len(tx.before); i++ { // one may add another
+		tx.before[i]()
+	}
+	if tx.Exec("COMMIT"); tx.err != nil {
+		w.rollback()
+		return -1, tx.err
+	}
+	for _, fn := range tx.after {
+		fn()
+	}
+	return -1, nil
+}
+
+// run reports whether the transaction is still fit to commit.
+func run(tx *Tx, j *job) (fit bool) {
+	defer func() {
+		if p := recover(); p != nil {
+			j.err, fit = fmt.Errorf("panic in a transaction: %v\n%s", p, debug.Stack()), false
+		}
+	}()
+	tx.dirty = false
+	j.err = j.fn(tx)
+	if tx.err != nil {
+		j.err = tx.err
+		return false
+	}
+	if k, ok := errors.AsType[kept](j.err); ok {
+		j.err = k.error
+		return true
+	}
+	return j.err == nil || !tx.dirty
+}
+
+func (w *writer) begin() error {
+	if w.conn == nil {
+		conn, err := w.db.pool.Conn(context.Background())
+		if err != nil {
+			return err
+		}
+		w.conn = &connection{Conn: conn, statements: map[string]*sql.Stmt{}}
+	}
+	_, err := w.conn.exec("BEGIN IMMEDIATE")
+	return err
+}
+
+func (w *writer) rollback() {
+	if _, err := w.conn.exec("ROLLBACK"); err != nil {
+		w.disconnect()
+	}
+}
+
+// disconnect discards the connection, so that no reader inherits its transaction.
+func (w *writer) disconnect() {
+	if w.conn == nil {
+		return
+	}
+	for _, stmt := range w.conn.statements {
+		stmt.Close()
+	}
+	_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // the error is the instruction
+	w.conn.Close()
+	w.conn = nil
+}
