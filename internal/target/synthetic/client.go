@@ -1,0 +1,110 @@
+package synthetic
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+// A Client reaches A from outside, as its consumers do. What A refuses comes
+// back as a [*record.Refusal]. Any other error, such as a timeout, says nothing
+// of what A did or would answer.
+type Client struct {
+	// Timeout bounds each call. Set it before the first.
+	Timeout time.Duration
+
+	url     string
+	hc      *http.Client
+	callers identities
+}
+
+// NewClient returns a client of the origin that was opened in dir and is served
+// at url. It sends nothing yet.
+func NewClient(url string, hc *http.Client, dir string) (*Client, error) {
+	if !strings.HasPrefix(url, "https://") {
+		return nil, fmt.Errorf("the origin's address %q must begin with https://, since keys are sent to it", url)
+	}
+	callers, err := loadIdentities(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{Timeout: 3 * time.Second, url: strings.TrimSuffix(url, "/"), hc: hc, callers: callers}, nil
+}
+
+// Generation returns how often A has rotated.
+func (c *Client) Generation(ctx context.Context) (int64, error) {
+	reply, err := call[generationReply](ctx, c, http.MethodGet, generationPath, secret.Value{}, nil)
+	return reply.Generation, err
+}
+
+// Acquire asks for the API key as the consumer of one generation. An earlier
+// generation's consumer gets [ErrConsumerFenced].
+func (c *Client) Acquire(ctx context.Context, consumer int64) (secret.Value, error) {
+	reply, err := call[acquisitionReply](ctx, c, http.MethodPost, acquirePath, c.callers.consumer(consumer), canon.JSON(acquisition{consumer}))
+	return reply.Key.Value, err
+}
+
+// Order reads the order. Any key but the current one gets [ErrKeyRejected].
+func (c *Client) Order(ctx context.Context, key secret.Value) (Order, error) {
+	return call[Order](ctx, c, http.MethodGet, orderPath, key, nil)
+}
+
+func (c *Client) rotate(ctx context.Context, p permit) (receipt, error) {
+	return call[receipt](ctx, c, http.MethodPost, rotatePath, secret.Value{}, canon.JSON(p))
+}
+
+func (c *Client) lookup(ctx context.Context, m record.Manifest) (lookupReply, error) {
+	l := lookup{ManifestDigest: m.Digest(), ExpectedGeneration: m.ExpectedGeneration, ExpiresAt: m.ExpiresAt}
+	return call[lookupReply](ctx, c, http.MethodPost, lookupPath, c.callers.reconciler(), canon.JSON(l))
+}
+
+func call[Reply any](ctx context.Context, c *Client, method, path string, bearer secret.Value, body []byte) (Reply, error) {
+	var reply, none Reply
+	status, text, err := c.exchange(ctx, method, path, bearer, body)
+	if err != nil {
+		return none, fmt.Errorf("the origin did not answer: %w", err)
+	}
+	if status == http.StatusOK && canon.Decode(text, &reply) == nil {
+		return reply, nil
+	}
+	if refusal := new(record.Refusal); canon.Decode(text, refusal) == nil {
+		for refusal.Class = range record.Failed + 1 {
+			if web.Status(refusal) == status {
+				return none, refusal
+			}
+		}
+	}
+	// The body is left out: it may hold a key.
+	return none, fmt.Errorf("the origin's answer (HTTP %d) was not understood", status)
+}
+
+func (c *Client) exchange(ctx context.Context, method, path string, bearer secret.Value, body []byte) (status int, text []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if !bearer.IsZero() {
+		req.Header.Set("Authorization", "Bearer "+bearer.Reveal())
+	}
+	res, err := c.hc.Do(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer res.Body.Close()
+	text, err = io.ReadAll(io.LimitReader(res.Body, maxBody))
+	return res.StatusCode, text, err
+}
