@@ -27,6 +27,8 @@ linters:
         - G115 # Integer conversions: it cannot see the limits checked on input.
         - G204 # Subprocesses: programs are run by argument list, never through a shell.
         - G304 # Paths from variables: the operator names the files to read.
+        - G702 # G204 again, by taint analysis.
+        - G703 # G304 again, by taint analysis.
     nolintlint:
       require-explanation: true
       require-specific: true

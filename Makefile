@@ -1,9 +1,16 @@
+SHELL := bash
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+# The packages to lint or test.
 PKGS ?= ./...
+# When set, a skipped test fails the run unless its reason contains this text.
+ALLOWED_SKIP ?=
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+TSC := tools/node_modules/.bin/tsc
 
-.PHONY: build lint
+.PHONY: build lint test
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o dungeonq ./cmd/dungeonq
@@ -11,6 +18,14 @@ build:
 lint: $(GOLANGCI)
 	go vet $(PKGS)
 	$(GOLANGCI) run $(PKGS)
+ifeq ($(PKGS),./...)
+	@scripts/tools.sh node npm-packages
+	if [ -x $(TSC) ]; then $(TSC) --project tools; fi
+endif
+
+test:
+	@scripts/tools.sh
+	set -o pipefail; go test -race -count=1 -timeout=15m -json $(PKGS) | go run ./scripts/testreport -allowed-skip='$(ALLOWED_SKIP)'
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Gets the programs that the checks need: all of them, or those named as arguments.
+# What is present is left alone. What cannot be installed is named, and its tests skip.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+mkdir -p .tools/bin
+export PATH="$PWD/.tools/bin:$PATH"
+wanted=" $* "
+
+main() {
+	#    program      what needs it                    installer and its arguments
+	need chromium     "browser tests"                  from_apt chromium
+	need node         "Node client tests and tsc"      from_conda nodejs=22 npm npx
+	need npm-packages "Node client tests, axe and tsc" from_npm
+}
+
+need() {
+	local program=$1 users=$2 installer=$3
+	shift 3
+	[[ $wanted == "  " || $wanted == *" $program "* ]] || return 0
+	present "$program" && return 0
+	echo "Installing $program." >&2
+	"$installer" "$program" "$@" && present "$program" && return 0
+	echo "Could not install $program: $users will be skipped." >&2
+}
+
+present() {
+	case $1 in
+	node) have node && [[ $(node --version) =~ ^v([0-9]+) ]] && ((BASH_REMATCH[1] >= 22)) ;;
+	npm-packages) cmp -s tools/package-lock.json tools/node_modules/.installed ;;
+	*) have "$1" ;;
+	esac
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# lacks prints why an installer cannot run, and fails.
+lacks() {
+	echo "That needs $1." >&2
+	return 1
+}
+
+# link PATH puts a program in .tools/bin, where tests look first.
+link() { ln -sf "$1" .tools/bin/ && hash -r; }
+
+# from_apt PROGRAM PACKAGE
+from_apt() {
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120) path
+	have apt-get || lacks "apt-get" || return
+	if ((EUID != 0)); then
+		sudo -n true 2>/dev/null || lacks "root, or sudo without a password" || return
+		apt=(sudo -n "${apt[@]}")
+	fi
+	"${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends "$2" >/dev/null || return
+	# Debian keeps servers out of a user's PATH.
+	path=$(dpkg -L "$2" | grep "bin/$1\$" | tail -n 1) && link "$path"
+}
+
+# from_conda PROGRAM PACKAGE=VERSION [MORE PROGRAMS OF THAT PACKAGE...]
+from_conda() {
+	local name=${2/=/-} program
+	have micromamba || lacks "micromamba, or your own $2 on PATH" || return
+	micromamba create --quiet --yes --root-prefix "$PWD/.tools/mamba" --prefix "$PWD/.tools/$name" \
+		--override-channels --channel conda-forge "$2" >/dev/null || return
+	for program in "$1" "${@:3}"; do
+		link "../$name/bin/$program"
+	done
+}
+
+# from_go PROGRAM PACKAGE@VERSION
+from_go() { GOBIN="$PWD/.tools/bin" go install "$2"; }
+
+from_npm() {
+	{ present node && have npm; } || lacks "Node 22 and npm" || return
+	(cd tools && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error) &&
+		cp tools/package-lock.json tools/node_modules/.installed
+}
+
+main
