@@ -37,7 +37,7 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 
 func (t *Target) oldKeyDenied(ctx context.Context, c target.Claim) (bool, string) {
 	old, ok := c.Memory.Recall(oldKeySealed)
-	if !ok {
+	if !ok || old.IsZero() {
 		return false, "The old key was never sealed, so it could not be tried."
 	}
 	_, err := t.client.Order(ctx, old)
