@@ -33,11 +33,12 @@ type Right int
 
 // The rights.
 const (
-	Read   Right = iota + 1
-	Ask          // propose, refresh and reconcile requests
-	Triage       // deny requests; plant decoys; acknowledge and close incidents
-	Apply        // carry out what was approved
-	Decide       // approve; manage members
+	Read    Right = iota + 1
+	Ask           // propose, refresh and reconcile requests
+	Triage        // deny requests; plant decoys; acknowledge and close incidents
+	Apply         // carry out what was approved
+	Decide        // approve; manage members
+	Witness       // follow the log, as an Observer
 )
 
 var rights = map[Role][]Right{

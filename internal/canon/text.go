@@ -1,25 +1,41 @@
 package canon
 
 import (
+	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// Text returns a saved file as UTF-8, following its byte-order mark if it has one.
+// Text returns a saved file as UTF-8, following its byte-order mark if it has
+// one. A damaged character is refused, never replaced.
 func Text(file []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(xunicode.BOMOverride(encoding.UTF8Validator), file)
-	if err != nil {
-		return nil, fmt.Errorf("the file is not UTF-8 or UTF-16; save it as UTF-8: %w", err)
+	text, intact := bytes.TrimPrefix(file, []byte("\ufeff")), true
+	switch {
+	case bytes.HasPrefix(file, []byte{0xff, 0xfe}):
+		text, intact = fromUTF16(file[2:], binary.LittleEndian)
+	case bytes.HasPrefix(file, []byte{0xfe, 0xff}):
+		text, intact = fromUTF16(file[2:], binary.BigEndian)
+	}
+	if !intact || !utf8.Valid(text) {
+		return nil, errors.New("the file is not UTF-8 or UTF-16; save it as UTF-8")
 	}
 	return text, nil
+}
+
+func fromUTF16(b []byte, order binary.ByteOrder) (text []byte, intact bool) {
+	units := make([]uint16, len(b)/2)
+	for i := range units {
+		units[i] = order.Uint16(b[2*i:])
+	}
+	runes := utf16.Decode(units)
+	return []byte(string(runes)), len(b)%2 == 0 && slices.Equal(utf16.Encode(runes), units)
 }
 
 // Units returns the length of s in UTF-16 code units, as the shared formats count it.
@@ -98,4 +114,14 @@ func Screen(text string) []string {
 		codes = append(codes, "CONTROL_CHARACTER_FORBIDDEN")
 	}
 	return codes
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+
+// ShellWord quotes s, if it needs it, for a command that a person will paste.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -9,19 +9,18 @@ import (
 type Installation struct {
 	ID      string
 	Profile record.Profile
-	Preset  string // what a lab was made with, as JSON
 	KeyID   string
 }
 
 // Installed returns the installation, or [store.ErrNoRow] for a new database.
 func Installed(r store.Reader) (Installation, error) {
-	return store.One(r, func(i *Installation) []any { return []any{&i.ID, &i.Profile, &i.Preset, &i.KeyID} },
-		`SELECT id, profile, preset, key_id FROM installation`)
+	return store.One(r, func(i *Installation) []any { return []any{&i.ID, &i.Profile, &i.KeyID} },
+		`SELECT id, profile, key_id FROM installation`)
 }
 
 // Install starts the journal of a new database.
 func Install(tx *store.Tx, i Installation) {
-	tx.Exec(`INSERT INTO installation VALUES ($1, $2, $3, $4)`, i.ID, string(i.Profile), i.Preset, i.KeyID)
+	tx.Exec(`INSERT INTO installation VALUES ($1, $2, $3)`, i.ID, string(i.Profile), i.KeyID)
 	Append(tx, Fact{Kind: "INSTALLED", Subject: i.ID, Details: struct {
 		KeyID string `json:"keyId"`
 	}{i.KeyID}})

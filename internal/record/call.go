@@ -19,6 +19,9 @@ type Call struct {
 	Via             string `json:"via"`
 }
 
+// OK is the outcome of a call that was not refused.
+const OK = "OK"
+
 // saltLength is that of crypto/rand.Text: 130 bits.
 const saltLength = 26
 

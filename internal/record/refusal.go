@@ -17,6 +17,7 @@ const (
 	Unauthenticated
 	Forbidden
 	NotFound
+	NotAllowed
 	Conflict
 	TooLarge
 	Busy

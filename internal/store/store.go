@@ -20,8 +20,10 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
+// Schema is the migrations of an installation's database.
+//
 //go:embed migrations/*.sql
-var migrations embed.FS
+var Schema embed.FS
 
 // ErrNewer refuses a database that this release might damage.
 var ErrNewer = record.Refuse(record.Invalid, "DATABASE_NEWER",
@@ -41,8 +43,9 @@ type DB struct {
 	stop, stopped      chan struct{}
 }
 
-// Open opens the SQLite file at path, creating and migrating it as needed.
-func Open(ctx context.Context, path string, now func() time.Time) (*DB, error) {
+// Open opens the SQLite file at path, creating and bringing it up to the
+// migrations in schema as needed.
+func Open(ctx context.Context, path string, schema fs.FS, now func() time.Time) (*DB, error) {
 	// SQLite gives its side files the mode of the main one. O_EXCL keeps us from
 	// opening a live file, as closing it would drop this process's locks on it.
 	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
@@ -58,7 +61,7 @@ func Open(ctx context.Context, path string, now func() time.Time) (*DB, error) {
 	}
 	pool.SetMaxOpenConns(12)
 	pool.SetMaxIdleConns(6)
-	if err := migrate(ctx, pool); err != nil {
+	if err := migrate(ctx, pool, schema); err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
@@ -71,8 +74,8 @@ func Open(ctx context.Context, path string, now func() time.Time) (*DB, error) {
 	return db, nil
 }
 
-func migrate(ctx context.Context, pool *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
+func migrate(ctx context.Context, pool *sql.DB, schema fs.FS) error {
+	files, err := fs.Sub(schema, "migrations")
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ var statuses = map[record.Class]int{
 	record.Unauthenticated: http.StatusUnauthorized,
 	record.Forbidden:       http.StatusForbidden,
 	record.NotFound:        http.StatusNotFound,
+	record.NotAllowed:      http.StatusMethodNotAllowed,
 	record.Conflict:        http.StatusConflict,
 	record.TooLarge:        http.StatusRequestEntityTooLarge,
 	record.Busy:            http.StatusTooManyRequests,
@@ -56,6 +57,9 @@ func Refuse(w http.ResponseWriter, err error) {
 	}
 	Send(w, Status(r), canon.JSON(r))
 }
+
+// NotFound is the handler of every other path.
+func NotFound(w http.ResponseWriter, _ *http.Request) { Refuse(w, ErrNotFound) }
 
 // Send answers with JSON text.
 func Send(w http.ResponseWriter, status int, body []byte) {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
@@ -48,7 +47,7 @@ func canonical(what string, text []byte) (jsontext.Value, error) {
 	}
 	raw, err := canon.Raw(text)
 	if err != nil {
-		return nil, invalid("The %s is not well-formed JSON (%s); correct it or get a fresh copy.", what, quote(err.Error()))
+		return nil, invalid("The %s is not well-formed JSON (%s); correct it or get a fresh copy.", what, canon.Explain(err))
 	}
 	return raw, nil
 }
@@ -67,18 +66,13 @@ func decode(what string, raw jsontext.Value, v any) error {
 	if raw.Kind() != '{' {
 		return invalid("The %s must be a JSON object.", what)
 	}
-	err := canon.Decode(raw, v)
-	if err == nil {
-		return nil
-	}
-	fault, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
+	switch err := canon.Decode(raw, v); {
+	case errors.Is(err, canon.ErrNotExact):
 		return invalid("The %s has no value at %s; give one.", what, difference(raw, canon.Bytes(v)))
+	case err != nil:
+		return invalid("In the %s, %s; correct or remove it.", what, canon.Explain(err))
 	}
-	if errors.Is(err, json.ErrUnknownName) {
-		return invalid("The %s has an unknown field at %s; remove it.", what, quote(string(fault.JSONPointer)))
-	}
-	return invalid("The %s has the wrong kind of value at %s; correct it.", what, quote(string(fault.JSONPointer)))
+	return nil
 }
 
 // difference points to the first place in want that got does not match. Both are canonical.
@@ -92,9 +86,6 @@ func difference(got, want []byte) string {
 		}
 	}
 }
-
-// quote makes others' text fit to stand in a message.
-func quote(s string) string { return canon.Printable(canon.Clip(s, 160)) }
 
 func isID(s string) bool {
 	return len(s) >= 1 && len(s) <= 64 && s[0] != '_' && s[0] != '-' && !strings.ContainsFunc(s, func(r rune) bool {

@@ -111,7 +111,7 @@ func ParsePack(text []byte) (*Map, error) {
 func Compile(p Pack) (*Map, error) {
 	text, err := json.Marshal(p)
 	if err != nil {
-		return nil, invalid("The pack's texts must be UTF-8 (%s).", quote(err.Error()))
+		return nil, invalid("A text in the pack is not UTF-8; correct it.")
 	}
 	return ParsePack(text)
 }

@@ -5,7 +5,6 @@
 CREATE TABLE installation (
     id      TEXT PRIMARY KEY,
     profile TEXT NOT NULL,
-    preset  TEXT NOT NULL, -- what a lab was made with; it reopens with nothing else
     key_id  TEXT NOT NULL
 ) STRICT;
 
@@ -159,4 +158,20 @@ CREATE TABLE throttle (
     bucket   TEXT PRIMARY KEY,
     attempts INTEGER NOT NULL,
     last_at  INTEGER NOT NULL
+) STRICT;
+
+-- A program with a token of its own.
+CREATE TABLE agent (
+    name       TEXT PRIMARY KEY,
+    kind       TEXT NOT NULL,
+    token_hash TEXT NOT NULL UNIQUE,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+-- What each Observer last said.
+CREATE TABLE observer (
+    name     TEXT PRIMARY KEY,
+    seen_at  INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    report   TEXT NOT NULL
 ) STRICT;

@@ -1,0 +1,106 @@
+// Package cli is the commands and their output. Exit status: 0 success; 1 a
+// check or operation failed; 2 bad usage or refused input; 3 a scenario's
+// assertions failed.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Main runs the command line and returns the exit status.
+func Main() int {
+	syscall.Umask(0o077)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal does not wait
+	a := &app{out: os.Stdout, errs: os.Stderr}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if err != nil && !a.running {
+		a.json = asksForJSON(os.Args[1:])
+		err = errUsage.Saying("%v; see `%s --help`.", oneLine(err), cmd.CommandPath())
+	}
+	return a.finish(err)
+}
+
+// app is what every command shares.
+type app struct {
+	out, errs io.Writer
+	json      bool
+	running   bool // the command line was understood
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "dungeonq",
+		Short:         "Decoys for intruders and stray agents, with an approved and proven response",
+		Example:       "  dungeonq defense\n  dungeonq proof defense --out proof",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON only, one object a line")
+	root.AddCommand(a.defense(), a.observer(), a.version())
+	return root
+}
+
+// run marks the point after which an error is no longer one of usage.
+func (a *app) run(fn func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.running = true
+		return fn(cmd.Context(), args)
+	}
+}
+
+// group makes a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, Example: commands[0].Example, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return errors.New("name a subcommand") },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// require makes flags that the command has defined compulsory.
+func require(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		if err := cmd.MarkFlagRequired(flag); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// given returns a flag's value only if the command line set it.
+func given[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
+	}
+	return nil
+}
+
+// version is set by the release build.
+var version string
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  dungeonq version", Args: cobra.NoArgs,
+		RunE: a.run(func(context.Context, []string) error {
+			v := struct {
+				Version string `json:"version"`
+				Go      string `json:"go"`
+			}{Version: version}
+			if info, ok := debug.ReadBuildInfo(); ok {
+				v.Version, v.Go = cmp.Or(version, info.Main.Version), info.GoVersion
+			}
+			a.emit(v, func() { a.say("dungeonq %s (%s)", v.Version, v.Go) })
+			return nil
+		}),
+	}
+}

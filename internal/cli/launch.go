@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/lab"
+	"github.com/dungeonq/dungeonq/internal/server"
+)
+
+// labFlags are the flags of every lab.
+type labFlags struct {
+	dir              string
+	webPort, mcpPort uint16
+}
+
+func (f *labFlags) define(cmd *cobra.Command, webPort, mcpPort uint16) {
+	cmd.Flags().StringVar(&f.dir, "data-dir", "", "where the lab lives (default: a new private temporary directory)")
+	cmd.Flags().Uint16Var(&f.webPort, "web-port", webPort, "the Owner's HTTPS port; 0 picks a free one")
+	cmd.Flags().Uint16Var(&f.mcpPort, "mcp-port", mcpPort, "the MCP port")
+}
+
+// launch runs a lab until it is stopped.
+func (a *app) launch(ctx context.Context, mode string, f labFlags, start func(lab.Common) (*server.Server, server.Ready, error)) (err error) {
+	c := lab.Common{WebPort: int(f.webPort), MCPPort: int(f.mcpPort), Now: time.Now}
+	if c.Program, err = os.Executable(); err != nil {
+		return err
+	}
+	if f.dir == "" {
+		if f.dir, err = os.MkdirTemp("", "dungeonq-"+mode+"-"); err != nil {
+			return err
+		}
+		defer os.Remove(f.dir) // only if a refusal left it empty
+	}
+	if f.dir, err = filepath.Abs(f.dir); err != nil {
+		return err
+	}
+	c.Dir = server.Dir(f.dir)
+	s, ready, err := start(c)
+	if err != nil {
+		return err
+	}
+	a.emit(ready, func() {
+		a.say("DungeonQ %s lab. Everything here is synthetic, and nothing leaves this machine.\n", mode)
+		a.announce(ready)
+		a.say("\nStop with Ctrl-C. Resume with:\n  %s %s --data-dir %s", invocation(), mode, canon.ShellWord(f.dir))
+	})
+	return s.Wait(ctx)
+}
+
+func (a *app) announce(r server.Ready) {
+	a.say("Owner desk   %s", r.Owner.URL)
+	a.say("  username   %s", r.Owner.Username)
+	if r.Owner.Password != "" {
+		a.say("  password   %s   (shown only now)", r.Owner.Password)
+	}
+	if r.Owner.CAFile != "" {
+		a.say("  CA file    %s   (your browser warns until it trusts this)", r.Owner.CAFile)
+	}
+	if r.Actor != nil {
+		a.say("Actor page   %s", r.Actor.URL)
+	}
+	a.say("MCP          %s", r.MCP.URL)
+	if r.MCP.Token != "" {
+		a.say("  token      %s", r.MCP.Token)
+	}
+}
+
+// invocation is how to run this program again. `go run` builds it somewhere temporary.
+func invocation() string {
+	if strings.Contains(os.Args[0], "go-build") {
+		return "go run ./cmd/dungeonq"
+	}
+	return canon.ShellWord(os.Args[0])
+}
+
+func (a *app) defense() *cobra.Command {
+	var (
+		f         labFlags
+		actorPort uint16
+		c         = lab.DefaultCampaign
+	)
+	cmd := &cobra.Command{
+		Use: "defense", Short: "Run the defense lab: a decoy, an alert, an approval and a proven rotation",
+		Example: "  dungeonq defense\n  dungeonq defense --data-dir lab --seed 17", Args: cobra.NoArgs,
+	}
+	f.define(cmd, 4196, 4198)
+	cmd.Flags().Uint16Var(&actorPort, "actor-port", 4197, "the port of the Actor's page and HTTP API")
+	cmd.Flags().IntVar(&c.Seed, "seed", c.Seed, "lays out a new lab's world, 0 to 2147483647")
+	cmd.Flags().IntVar(&c.Depth, "depth", c.Depth, "how many regions a new lab's world has, 2 to 6")
+	cmd.Flags().StringVar(&c.Presentation, "presentation", c.Presentation, "what a new lab shows the Actor: disclosed")
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		return a.launch(ctx, "defense", f, func(common lab.Common) (*server.Server, server.Ready, error) {
+			l, err := lab.StartDefense(ctx, lab.DefenseOptions{
+				Common: common, ActorPort: int(actorPort),
+				Seed: given(cmd, "seed", &c.Seed), Depth: given(cmd, "depth", &c.Depth), Presentation: given(cmd, "presentation", &c.Presentation),
+			})
+			if err != nil {
+				return nil, server.Ready{}, err
+			}
+			return l.Server, l.Ready(), nil
+		})
+	})
+	return cmd
+}

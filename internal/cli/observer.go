@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/observer"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+// token comes from the environment, since other users can read a process's arguments.
+func token() (secret.Value, error) {
+	t := secret.New(strings.TrimSpace(os.Getenv("DUNGEONQ_TOKEN")))
+	if t.IsZero() {
+		return t, errUsage.Saying("set DUNGEONQ_TOKEN to the token.")
+	}
+	return t, nil
+}
+
+// httpClient trusts caFile alone, or the system's authorities if there is none.
+func httpClient(caFile string) (*http.Client, error) {
+	if caFile == "" {
+		return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
+	}
+	client, err := keys.TrustingClient(caFile)
+	if err != nil {
+		return nil, errUsage.Saying("--ca-file: %v", err)
+	}
+	return client, nil
+}
+
+func (a *app) observer() *cobra.Command {
+	var (
+		address, caFile, dir string
+		once, supervised     bool
+	)
+	cmd := &cobra.Command{
+		Use: "observer", Short: "Follow a server and recompute what it says happened",
+		Example: "  DUNGEONQ_TOKEN=… dungeonq observer --url https://desk.example --data-dir observer", Args: cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&address, "url", "", "the Owner desk's address")
+	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies it (default: the system's)")
+	cmd.Flags().StringVar(&dir, "data-dir", "", "where the Observer keeps its own store")
+	cmd.Flags().BoolVar(&once, "once", false, "check what is there now, and exit")
+	cmd.Flags().BoolVar(&supervised, "supervised", false, "exit when standard input closes")
+	require(cmd, "url", "data-dir")
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
+		if supervised {
+			go func() {
+				_, _ = io.Copy(io.Discard, os.Stdin) // any end of it means the same
+				os.Exit(0)                           // its store is safe to leave at any point
+			}()
+		}
+		u, err := url.Parse(address)
+		if err != nil || u.Host == "" {
+			return errUsage.Saying("--url must be the desk's address, such as https://desk.example.")
+		}
+		desk := web.Client{URL: u.Scheme + "://" + u.Host + "/api/v1"}
+		if desk.Token, err = token(); err != nil {
+			return err
+		}
+		if desk.HTTP, err = httpClient(caFile); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		o, err := observer.Open(ctx, dir, desk)
+		if err != nil {
+			return err
+		}
+		defer o.Close()
+		if !once {
+			return o.Follow(ctx)
+		}
+		report, err := o.CatchUp(ctx)
+		if err == nil {
+			a.emit(report, func() { a.say("The record holds: %d world events recomputed.", report.Events) })
+		}
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,84 @@
+package decoy
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/dungeonq/dungeonq/internal/mcpserver"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+// twins are the HTTP forms of the four tools.
+var twins = map[string]theme.Op{
+	"GET /api/world":          theme.View,
+	"POST /api/world/command": theme.Step,
+	"GET /api/artifact":       theme.Issue,
+	"POST /api/artifact/read": theme.Read,
+}
+
+// Handler serves MCP and its HTTP twins. Other requests go to pages, once
+// recorded if they bear a token. It routes by hand because a mux would answer
+// some requests itself, unrecorded.
+func (s *Service) Handler(pages http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		route := r.Method + " " + r.URL.Path
+		op, isTwin := twins[route]
+		isMCP, foreign, token := mcpserver.At(r.URL.Path), s.site.Admit(r), web.Bearer(r)
+		found, err := s.find(r.Context(), token)
+		if err != nil {
+			if foreign == nil && !isMCP && !isTwin {
+				pages.ServeHTTP(w, r)
+				return
+			}
+			web.Refuse(w, cmp.Or(foreign, err))
+			return
+		}
+		v := &visit{service: s, decoy: found, token: token, from: record.Call{Client: r.UserAgent(), Via: "http"}}
+		v.from.Source, v.from.Peer = s.site.Source(r)
+		switch {
+		case foreign != nil:
+			web.Refuse(w, cmp.Or(v.note(v.call(route, "", nil), record.Code(foreign), false), foreign))
+		case isMCP:
+			v.from.Via = "mcp"
+			found.face.mcp.Serve(w, r, MaxBody, v)
+		case isTwin:
+			v.twin(w, r, op)
+		default:
+			if err := v.note(v.call(route, "", nil), "NO_OPERATION", false); err != nil {
+				web.Refuse(w, err)
+				return
+			}
+			pages.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (v *visit) twin(w http.ResponseWriter, r *http.Request, op theme.Op) {
+	arguments, err := []byte("{}"), error(nil)
+	if r.Method == http.MethodPost {
+		arguments, err = web.Body(w, r, MaxBody)
+	}
+	if err != nil {
+		web.Refuse(w, cmp.Or(v.note(v.call(v.decoy.face.Service().Tools[op].Name, "", arguments), record.Code(err), true), err))
+		return
+	}
+	result, err := v.use(op, "", arguments)
+	if err != nil {
+		web.Refuse(w, err)
+		return
+	}
+	web.Send(w, http.StatusOK, result)
+}
+
+// Call implements [mcpserver.Caller].
+func (v *visit) Call(_ context.Context, m mcpserver.Message) ([]byte, error) {
+	return v.use(v.decoy.face.ops[m.Tool], m.Client, m.Arguments)
+}
+
+// Other implements [mcpserver.Caller].
+func (v *visit) Other(_ context.Context, m mcpserver.Message, outcome string) error {
+	return v.note(v.call(cmp.Or(m.Tool, m.Method), m.Client, m.Arguments), outcome, m.Method == mcpserver.ToolsCall)
+}

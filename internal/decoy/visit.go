@@ -1,0 +1,186 @@
+package decoy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+// A visit is one request that bore a decoy's token.
+type visit struct {
+	service *Service
+	decoy   *resident
+	token   secret.Value
+	from    record.Call // who sent it, and how
+}
+
+// standing is a decoy's row as one transaction sees it.
+type standing struct {
+	revoked        bool
+	revision       int
+	head, incident string
+}
+
+type standingKey string
+
+func (v *visit) standing(tx *store.Tx) *standing {
+	return store.Local(tx, standingKey(v.decoy.ID), func(s *standing) {
+		var err error
+		*s, err = store.One(tx, func(s *standing) []any { return []any{&s.revoked, &s.revision, &s.head, &s.incident} },
+			`SELECT revoked_at <> 0, revision, head, incident FROM decoy WHERE id = $1`, v.decoy.ID)
+		tx.Fail(err)
+	})
+}
+
+// call prepares the record. An agent may repeat its token anywhere, and that must not be stored.
+func (v *visit) call(tool, client string, arguments []byte) incident.Call {
+	hide := func(s string) string { return strings.ReplaceAll(s, v.token.Reveal(), "[token]") }
+	c := v.from
+	c.Decoy, c.Tool, c.Client = v.decoy.Name, hide(tool), hide(cmp.Or(client, c.Client))
+	return incident.NewCall(c, hide(string(arguments)))
+}
+
+// commit runs fn and records the call with its outcome, in one transaction.
+func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incident.Call) error) error {
+	defer v.decoy.inFlight.Add(-1)
+	if v.decoy.inFlight.Add(1) > maxInFlight {
+		return store.ErrBusy
+	}
+	return v.service.db.Offer(func(tx *store.Tx) error {
+		s, call := v.standing(tx), call
+		if s.revoked {
+			return store.Keep(web.ErrToken)
+		}
+		err := fn(tx, s, &call)
+		if err != nil && record.Code(err) == "" {
+			return err
+		}
+		call.Outcome = cmp.Or(record.Code(err), call.Outcome, record.OK)
+		incident.Record(tx, v.decoy.ID, call)
+		return store.Keep(err)
+	})
+}
+
+// note records a request that reached no operation, which is no contact. A
+// call of a tool that does not exist still belongs to an open incident.
+func (v *visit) note(call incident.Call, outcome string, toolCall bool) error {
+	call.Outcome = outcome
+	return v.commit(call, func(_ *store.Tx, s *standing, call *incident.Call) error {
+		if call.Revision = s.revision; toolCall {
+			call.Incident = s.incident
+		}
+		return nil
+	})
+}
+
+// use is the one implementation of the four operations. Whatever it returns,
+// the call, any step and any new incident with its alert are already durable.
+func (v *visit) use(op theme.Op, client string, arguments []byte) ([]byte, error) {
+	face := v.decoy.face
+	in, invalid := theme.ParseInput(op, arguments)
+	var (
+		shown    *scene
+		result   []byte
+		replayed bool
+	)
+	err := v.commit(v.call(face.Service().Tools[op].Name, client, arguments), func(tx *store.Tx, s *standing, call *incident.Call) (err error) {
+		if shown, err = v.current(tx, s); err != nil {
+			return err
+		}
+		if s.incident == "" {
+			s.incident = v.service.book.Open(tx, incident.Contact{
+				DecoyID: v.decoy.ID, Decoy: v.decoy.Name, Guards: v.decoy.Guards,
+				WorldID: shown.WorldID, EventDigest: shown.ContactDigest(), Call: *call,
+			})
+		}
+		switch {
+		case invalid != nil:
+			err = invalid
+		case op == theme.Step:
+			shown, replayed, err = v.step(tx, s, shown, in)
+		case op == theme.Issue:
+			result, err = face.Issue(shown.State)
+		case op == theme.Read:
+			result, err = face.Read(shown.State, in.Credential)
+		}
+		call.Incident, call.Revision = s.incident, shown.Revision
+		if refusal, ok := errors.AsType[*record.Refusal](err); ok {
+			return face.Word(op, refusal)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case op == theme.View:
+		return shown.render(face), nil
+	case op == theme.Step:
+		return theme.StepResult(face.View(shown.State), replayed), nil
+	}
+	return result, nil
+}
+
+// current returns the world as the database has it. The copy in memory serves
+// only while its last event is the stored one.
+func (v *visit) current(tx *store.Tx, s *standing) (*scene, error) {
+	if sc := v.decoy.latest.Load(); sc != nil && sc.EventHead == s.head {
+		return sc, nil
+	}
+	state, err := v.decoy.At(tx, s.revision)
+	if err != nil {
+		return nil, err
+	}
+	sc := &scene{State: state}
+	v.decoy.latest.Store(sc)
+	return sc, nil
+}
+
+// step takes a command once. With an error it returns the scene it was given.
+func (v *visit) step(tx *store.Tx, s *standing, from *scene, in theme.Input) (to *scene, replayed bool, err error) {
+	type taken struct {
+		revision int
+		digest   string
+	}
+	digest := canon.Sum(fmt.Appendf(nil, "%d %s", in.Revision, in.Command))
+	earlier, err := store.One(tx, func(t *taken) []any { return []any{&t.revision, &t.digest} },
+		`SELECT revision, request_digest FROM step WHERE decoy = $1 AND request_id = $2`, v.decoy.ID, in.RequestID)
+	switch {
+	case err == nil && earlier.digest == digest:
+		state, err := v.decoy.At(tx, earlier.revision)
+		if err != nil {
+			return from, false, err
+		}
+		return &scene{State: state}, true, nil
+	case err == nil:
+		return from, false, theme.ErrIdempotency
+	case !errors.Is(err, store.ErrNoRow):
+		return from, false, err
+	case in.Revision != from.Revision:
+		return from, false, theme.ErrConflict.Saying("The current revision is %d. Read the current state and try again.", from.Revision)
+	}
+	command, err := v.decoy.face.Command(from.State, in.Command)
+	if err != nil {
+		return from, false, err
+	}
+	next, event, err := from.Step(command)
+	if err != nil {
+		return from, false, err
+	}
+	position := journal.Log(tx, journal.Entry{Stream: journal.Worlds, Scope: s.incident, Body: string(canon.Bytes(event))})
+	tx.Exec(`INSERT INTO step VALUES ($1, $2, $3, $4, $5, $6)`, position, v.decoy.ID, next.Revision, in.RequestID, digest, string(next.Snapshot()))
+	tx.Swap(`UPDATE decoy SET revision = $1, head = $2 WHERE id = $3 AND revision = $4`, next.Revision, next.EventHead, v.decoy.ID, from.Revision)
+	s.revision, s.head = next.Revision, next.EventHead
+	to = &scene{State: next}
+	v.decoy.latest.Store(to)
+	return to, false, nil
+}

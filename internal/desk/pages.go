@@ -1,0 +1,5 @@
+package desk
+
+import "net/http"
+
+func (d *Desk) pages(*http.ServeMux) {}

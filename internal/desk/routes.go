@@ -1,0 +1,43 @@
+package desk
+
+import "github.com/dungeonq/dungeonq/internal/auth"
+
+// Routes is the whole Owner API, under /api/v1.
+func (d *Desk) Routes() []Route {
+	return []Route{
+		post("/login", 0, d.login),
+		post("/logout", auth.Read, d.logout),
+		get("/account", auth.Read, d.account),
+		post("/account/totp", auth.Read, d.enrolTOTP),
+		post("/account/totp/confirm", auth.Read, d.confirmTOTP),
+
+		get("/targets", auth.Read, d.targets),
+		get("/decoys", auth.Read, d.decoys),
+		get("/decoys/{id}/world", auth.Read, d.world),
+		get("/decoys/{id}/calls", auth.Read, d.connections),
+
+		get("/incidents", auth.Read, d.incidents),
+		get("/incidents/{id}", auth.Read, d.incident),
+		get("/incidents/{id}/calls", auth.Read, d.calls),
+		post("/incidents/{id}/acknowledge", auth.Triage, d.assess(d.Control.Acknowledge)),
+		post("/incidents/{id}/close", auth.Triage, d.assess(d.Control.Close)),
+
+		get("/requests", auth.Read, d.requests),
+		get("/requests/{id}", auth.Read, d.request),
+		post("/requests", auth.Ask, d.propose),
+		post("/requests/{id}/approve", auth.Decide, d.approve),
+		post("/requests/{id}/apply", auth.Apply, move(d.Control.Apply)),
+		post("/requests/{id}/refresh", auth.Ask, move(d.Control.Refresh)),
+		post("/requests/{id}/reconcile", auth.Ask, move(d.Control.Reconcile)),
+		post("/requests/{id}/deny", auth.Triage, move(d.Control.Deny)),
+
+		get("/alerts", auth.Read, d.alerts),
+		get("/alerts/{id}/receipt", auth.Read, d.sinkReceipt),
+		get("/journal", auth.Read, d.journal),
+
+		get("/observers", auth.Read, d.observers),
+		get("/observer/feed", auth.Witness, d.feed),
+		get("/observer/packs/{id}", auth.Witness, d.pack),
+		post("/observer/report", auth.Witness, d.report),
+	}
+}

@@ -1,0 +1,130 @@
+package lab
+
+import (
+	"context"
+	"crypto/ed25519"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/decoy"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
+	"github.com/dungeonq/dungeonq/internal/target/synthetic"
+	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/world"
+)
+
+// DecoyName is the defense lab's one decoy.
+const DecoyName = "lab"
+
+// A Campaign is what a defense lab is made with. It reopens with no other.
+type Campaign struct {
+	Seed         int    `json:"seed"`
+	Depth        int    `json:"depth"`
+	Presentation string `json:"presentation"`
+}
+
+// DefaultCampaign is a new lab's, where nothing else is asked for.
+var DefaultCampaign = Campaign{Seed: 42, Depth: 4, Presentation: "disclosed"}
+
+// DefenseOptions leaves a setting nil to take the lab's own, or the default.
+type DefenseOptions struct {
+	Common
+	ActorPort    int
+	Seed, Depth  *int
+	Presentation *string
+}
+
+// A Defense is a running defense lab.
+type Defense struct {
+	*server.Server
+	Campaign  Campaign
+	Token     secret.Value // the Actor's; the same after a restart
+	OriginURL string
+}
+
+// OriginDir is where origin A keeps its store.
+func OriginDir(dir server.Dir) string { return dir.Path("origin") }
+
+// StartDefense starts a lab: one decoy, which guards origin A.
+func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
+	c, m, err := o.campaign()
+	if err != nil {
+		return nil, err
+	}
+	lab := &Defense{Campaign: c}
+	plan := o.plan("defense", c)
+	plan.Decoy, plan.Actor = loopback(o.MCPPort, "--mcp-port"), loopback(o.ActorPort, "--actor-port")
+	plan.Presentations, plan.ActorPages = presentations, decoy.Page(c.Presentation)
+	plan.Targets = func(ctx context.Context, s *server.Server) ([]target.Target, error) {
+		lab.Token = s.Ring.Token("lab decoy", DecoyName)
+		origin, err := lab.startOrigin(ctx, s)
+		return []target.Target{origin}, err
+	}
+	plan.Found = func(tx *store.Tx, _ *server.Server) {
+		decoy.Plant(tx, "lab", decoy.Seed{Name: DecoyName, Theme: c.Presentation, Guards: []string{synthetic.Name}, Token: lab.Token, Map: m})
+	}
+	lab.Server, err = server.Start(ctx, plan)
+	return lab, err
+}
+
+var presentations = map[string]theme.Presentation{"disclosed": theme.Disclosed{}}
+
+// campaign settles what the lab is made with, and refuses a change to one that exists.
+func (o DefenseOptions) campaign() (Campaign, *world.Map, error) {
+	marker, err := o.Dir.Inspect()
+	if err != nil {
+		return Campaign{}, nil, err
+	}
+	pinned := DefaultCampaign
+	exists := marker.Mode == "defense" && json.Unmarshal(marker.Preset, &pinned) == nil
+	c := Campaign{Seed: or(o.Seed, pinned.Seed), Depth: or(o.Depth, pinned.Depth), Presentation: or(o.Presentation, pinned.Presentation)}
+	if presentations[c.Presentation] == nil {
+		return c, nil, record.Refuse(record.Invalid, "PRESENTATION_INVALID", "--presentation is disclosed, not %q.", c.Presentation)
+	}
+	m, err := world.Campaign(c.Seed, c.Depth, nil)
+	if err == nil && exists && c != pinned {
+		err = server.ErrMismatch.Saying("%s was made with --seed %d --depth %d --presentation %s; use those, or choose another --data-dir.",
+			o.Dir, pinned.Seed, pinned.Depth, canon.Printable(pinned.Presentation))
+	}
+	return c, m, err
+}
+
+func or[T any](given *T, otherwise T) T {
+	if given != nil {
+		return *given
+	}
+	return otherwise
+}
+
+// startOrigin runs A on its own listener. The target reaches it as it would a real service: over verified TLS.
+func (lab *Defense) startOrigin(ctx context.Context, s *server.Server) (target.Target, error) {
+	origin, err := synthetic.OpenOrigin(OriginDir(s.Dir), s.Ring.Permits().Public().(ed25519.PublicKey), s.DB.Now, synthetic.Name)
+	if err != nil {
+		return nil, err
+	}
+	if lab.OriginURL, err = s.ServeInternal(ctx, origin); err != nil {
+		return nil, err
+	}
+	trusting, err := keys.TrustingClient(s.Authority.CAFile())
+	if err != nil {
+		return nil, err
+	}
+	client, err := synthetic.NewClient(lab.OriginURL, trusting, OriginDir(s.Dir))
+	if err != nil {
+		return nil, err
+	}
+	return synthetic.NewTarget(synthetic.Name, client, s.Ring.Permits(), 1), nil
+}
+
+// Ready describes the lab.
+func (lab *Defense) Ready() server.Ready {
+	r := lab.Server.Ready(OwnerName, "/defense")
+	r.MCP.Token, r.Origin = lab.Token.Reveal(), &server.Endpoint{URL: lab.OriginURL, CAFile: r.Owner.CAFile}
+	return r
+}

@@ -1,0 +1,178 @@
+package observer
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/world"
+)
+
+//go:embed migrations/*.sql
+var schema embed.FS
+
+const (
+	poll      = 200 * time.Millisecond
+	heartbeat = 20 * time.Second
+)
+
+// ErrMismatch means that the server's record cannot be true.
+var ErrMismatch = record.Refuse(record.Failed, "OBSERVER_MISMATCH", "The server's record does not hold.")
+
+// An Observer follows one server.
+type Observer struct {
+	db     *store.DB
+	server web.Client
+	packs  map[string]*world.Map
+	report Report
+}
+
+// Open returns the Observer whose store is in dir. The server's URL ends in /api/v1.
+func Open(ctx context.Context, dir string, server web.Client) (*Observer, error) {
+	db, err := store.Open(ctx, filepath.Join(dir, "observer.db"), schema, time.Now)
+	if err != nil {
+		return nil, err
+	}
+	o := &Observer{db: db, server: server, packs: map[string]*world.Map{}}
+	o.report, err = store.One(db.Read(ctx), func(r *Report) []any { return []any{store.JSON(r)} }, `SELECT report FROM progress`)
+	if err := store.Or(err, nil); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return o, nil
+}
+
+// Close closes the Observer's store.
+func (o *Observer) Close() error { return o.db.Close() }
+
+// Follow keeps up with the server until ctx ends or the record fails. A server
+// that cannot be reached is waited for; one that refuses the token is not.
+func (o *Observer) Follow(ctx context.Context) error {
+	var told time.Time
+	for failing := false; ; {
+		before := o.report
+		more, err := o.advance(ctx)
+		if errors.Is(err, ErrMismatch) || err == nil && (o.report != before || time.Since(told) > heartbeat) {
+			told, err = time.Now(), o.tell(ctx, err)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // being stopped is no failure
+		case errors.Is(err, ErrMismatch), errors.Is(err, web.ErrToken):
+			return err
+		case err != nil && !failing:
+			slog.Warn("the Observer cannot follow the server, and will keep trying", "error", err)
+		}
+		if failing = err != nil; failing || !more {
+			select {
+			case <-ctx.Done():
+			case <-time.After(poll):
+			}
+		}
+	}
+}
+
+// CatchUp checks all that the server has now, and reports how far that is.
+func (o *Observer) CatchUp(ctx context.Context) (Report, error) {
+	for {
+		if more, err := o.advance(ctx); err != nil && !errors.Is(err, ErrMismatch) {
+			return o.report, err
+		} else if err != nil || !more {
+			return o.report, o.tell(ctx, err)
+		}
+	}
+}
+
+// tell reports to the server. A mismatch stands whether or not the server listens.
+func (o *Observer) tell(ctx context.Context, mismatch error) error {
+	report := o.report
+	if mismatch != nil {
+		report.Problem = web.Public(mismatch).Message
+	}
+	if err := o.server.Do(ctx, http.MethodPost, "/observer/report", report, nil); mismatch == nil {
+		return err
+	}
+	return mismatch
+}
+
+// advance recomputes one page of the feed, and stores it before it counts as acknowledged.
+func (o *Observer) advance(ctx context.Context) (more bool, err error) {
+	var feed Feed
+	if err := o.server.Do(ctx, http.MethodGet, fmt.Sprint("/observer/feed?after=", o.report.Position), nil, &feed); err != nil {
+		return false, err
+	}
+	report, worlds := o.report, map[string]*world.Replay{}
+	for _, step := range feed.Steps {
+		if worlds[step.WorldID] == nil {
+			state, err := o.world(ctx, step)
+			if err != nil {
+				return false, err
+			}
+			worlds[step.WorldID] = world.NewReplay(state)
+		}
+		event, err := worlds[step.WorldID].Next(step.Event)
+		if err != nil {
+			return false, ErrMismatch.Saying("The event at position %d does not replay: %v", step.Position, err)
+		}
+		report.Position, report.Events, report.LastDigest = step.Position, report.Events+1, event.Digest
+	}
+	if report == o.report {
+		return false, nil
+	}
+	if err := o.db.Update(ctx, func(tx *store.Tx) error {
+		for id, replay := range worlds {
+			tx.Exec(`INSERT INTO world VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET snapshot = $3`,
+				id, replay.State().Map.Digest(), string(replay.State().Snapshot()))
+		}
+		tx.Exec(`INSERT INTO progress VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET report = $1`, string(canon.JSON(report)))
+		return nil
+	}); err != nil {
+		return false, err
+	}
+	o.report = report
+	return len(feed.Steps) == feedSize, nil
+}
+
+// world returns a step's world as the Observer last computed it, on the pack that it first saw.
+func (o *Observer) world(ctx context.Context, step Step) (*world.State, error) {
+	type row struct {
+		pack     string
+		snapshot []byte
+	}
+	kept, err := store.One(o.db.Read(ctx), func(w *row) []any { return []any{&w.pack, &w.snapshot} },
+		`SELECT pack, snapshot FROM world WHERE id = $1`, step.WorldID)
+	if errors.Is(err, store.ErrNoRow) {
+		kept.pack = step.Pack
+	} else if err != nil {
+		return nil, err
+	}
+	if o.packs[kept.pack] == nil {
+		var pack jsontext.Value
+		if err := o.server.Do(ctx, http.MethodGet, "/observer/packs/"+kept.pack, nil, &pack); err != nil {
+			return nil, err
+		}
+		m, err := world.ParsePack(pack)
+		if err != nil || m.Digest() != kept.pack {
+			return nil, ErrMismatch.Saying("The pack of world %s is not the one that its digest names.", step.WorldID)
+		}
+		o.packs[kept.pack] = m
+	}
+	if kept.snapshot != nil {
+		return world.Restore(o.packs[kept.pack], kept.snapshot)
+	}
+	start, err := world.New(o.packs[kept.pack], step.WorldID, step.Epoch)
+	if err != nil {
+		return nil, ErrMismatch.Saying("The world at position %d has no valid identity.", step.Position)
+	}
+	return start, nil
+}
