@@ -1,5 +1,102 @@
 package desk
 
-import "net/http"
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"html/template"
+	"io"
+	"net/http"
+	"sync"
 
-func (d *Desk) pages(*http.ServeMux) {}
+	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/page"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+//go:embed pages static
+var files embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(page.Templates().ParseFS(files, "pages/*.html"))
+})
+
+// A screen is one page. Pages only read: every button calls the Owner API, so
+// there is no shortcut around it.
+type screen struct {
+	path, title string
+	template    string
+	load        func(*call) (any, error)
+}
+
+func (d *Desk) screens() []screen {
+	return []screen{
+		{"/defense", "Defense", "incident", d.latestIncident},
+		{"/incidents/{id}", "Incident", "incident", d.incidentPage},
+		{"/account", "Account", "account", func(*call) (any, error) { return none{}, nil }},
+	}
+}
+
+// A frame is what every template is given.
+type frame struct {
+	Title, Path string
+	Lab         bool
+	Member      auth.Member // zero if nobody is signed in
+	Data        any
+	Body        template.HTML
+}
+
+var rightNames = map[string]auth.Right{"ask": auth.Ask, "triage": auth.Triage, "apply": auth.Apply, "decide": auth.Decide}
+
+// May says whether to offer a control. The API decides whether it works.
+func (f frame) May(right string) bool { return f.Member.Role.May(rightNames[right]) }
+
+// With returns the frame around a part of its data, for a template within a page.
+func (f frame) With(data any) frame {
+	f.Data = data
+	return f
+}
+
+func (d *Desk) pages(mux *http.ServeMux) {
+	mux.Handle("GET /{$}", http.RedirectHandler("/defense", http.StatusSeeOther))
+	for _, s := range d.screens() {
+		mux.HandleFunc("GET "+s.path, func(w http.ResponseWriter, r *http.Request) { d.show(w, r, s) })
+	}
+	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
+		web.PageHeaders(w)
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+	})
+	mux.HandleFunc("GET /static/style.css", func(w http.ResponseWriter, _ *http.Request) {
+		web.PageHeaders(w)
+		w.Header().Set("Content-Type", "text/css; charset=utf-8")
+		_, _ = io.WriteString(w, page.Style) // a client that left cannot be told
+	})
+}
+
+func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
+	f := frame{Title: s.title, Path: r.URL.Path, Lab: d.Installation.Profile == record.Synthetic}
+	c, err := d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == "")
+	if err == nil {
+		f.Member = c.session.Member()
+		f.Data, err = s.load(c)
+	}
+	status := http.StatusOK
+	if errors.Is(err, auth.ErrSignIn) {
+		s.template, f.Title = "login", "Sign in"
+	} else if err != nil {
+		refusal := web.Public(err)
+		s.template, f.Data, status = "failure", refusal, web.Status(refusal)
+	}
+	var body, whole bytes.Buffer
+	err = templates().ExecuteTemplate(&body, s.template, f)
+	f.Body = template.HTML(body.String()) //nolint:gosec // a template's own output
+	if err := errors.Join(err, templates().ExecuteTemplate(&whole, "layout", f)); err != nil {
+		web.Refuse(w, err)
+		return
+	}
+	web.PageHeaders(w)
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = whole.WriteTo(w) // a client that left cannot be told
+}

@@ -1,0 +1,89 @@
+// Keeps a page current by fetching it again. Only the regions (data-live) whose
+// markup changed are replaced, so a half-typed password stays where it is,
+// unless the manifest that it would approve has changed.
+
+/** @type {WeakMap<Element, string>} Each region as the server sent it. */
+const sent = new WeakMap();
+/** How far the server's clock is ahead of this one, in milliseconds. */
+let skew = 0;
+let latest = 0;
+
+/** @param {ParentNode} root */
+const regions = (root) => [...root.querySelectorAll("[data-live]")];
+
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * Returns the node to show for a region: the present one if nothing changed.
+ * @param {Element} next
+ */
+function reconcile(next) {
+  const shown = document.getElementById(next.id);
+  const markup = next.outerHTML;
+  if (shown && sent.get(shown) === markup) return shown;
+  sent.set(next, markup);
+  for (const open of shown?.querySelectorAll("details[open][id]") ?? []) {
+    next.querySelector(`#${CSS.escape(open.id)}`)?.setAttribute("open", "");
+  }
+  const news = next.getAttribute("data-say");
+  if (news && news !== shown?.getAttribute("data-say")) byId("announcer").textContent = news;
+  return next;
+}
+
+/** @param {Element} next The new main element. */
+function merge(next) {
+  const main = byId("main");
+  const focused = document.activeElement;
+  const region = focused?.closest("[data-live]");
+  const layout = (/** @type {Element} */ root) => regions(root).map((r) => r.id).join();
+  const moved = layout(main) !== layout(next);
+  for (const fresh of regions(next)) {
+    const keep = reconcile(fresh);
+    const place = moved ? fresh : byId(fresh.id);
+    if (keep !== place) place.replaceWith(keep);
+  }
+  if (moved) main.replaceChildren(...next.childNodes);
+  // Focus never lands on a new button: a second Enter must not execute what the first approved.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) {
+    (focused.isConnected ? focused : document.getElementById(region?.id ?? ""))?.focus({ preventScroll: true });
+  }
+}
+
+function countDown() {
+  for (const clock of document.querySelectorAll("[data-until]")) {
+    const left = Math.max(0, Math.ceil((Number(clock.getAttribute("data-until")) - Date.now() - skew) / 1000));
+    clock.textContent = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
+  }
+}
+
+/** Brings the page up to date. The header keeps this from postponing idle expiry. */
+export async function refresh() {
+  const turn = ++latest;
+  try {
+    const reply = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(10000) });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (turn !== latest) return;
+    const main = page.getElementById("main");
+    byId("offline").hidden = Boolean(main) && reply.status < 500;
+    if (!main || reply.status >= 500) return;
+    if (page.body.dataset.member !== document.body.dataset.member) return location.reload();
+    const ahead = Date.parse(reply.headers.get("Date") ?? "") - Date.now();
+    skew = Math.abs(ahead) > 2000 ? ahead : 0; // the header has whole seconds
+    merge(main);
+    countDown();
+  } catch {
+    byId("offline").hidden = false;
+  }
+}
+
+export function follow() {
+  for (const region of regions(document)) sent.set(region, region.outerHTML);
+  countDown();
+  setInterval(countDown, 500);
+  const again = async () => {
+    if (!document.hidden) await refresh();
+    setTimeout(again, 1000);
+  };
+  if (document.body.dataset.member) setTimeout(again, 1000);
+}

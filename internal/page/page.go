@@ -1,0 +1,59 @@
+// Package page is the look and the words that the desk and the static report
+// share, so that a request reads the same before and after it is exported.
+package page
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/world"
+)
+
+// Style is the style sheet.
+//
+//go:embed style.css
+var Style string
+
+//go:embed parts.html
+var parts embed.FS
+
+// Templates returns a new set that holds the shared parts and functions.
+func Templates() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"when":     func(millis int64) string { return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04:05 UTC") },
+		"clock":    func(millis int64) string { return time.UnixMilli(millis).UTC().Format("15:04:05") },
+		"text":     canon.Printable,
+		"words":    Words,
+		"tone":     tone,
+		"count":    Count,
+		"story":    Story,
+		"readback": func(name string) string { return readbacks[name] },
+		"next":     func(n int64) int64 { return n + 1 },
+		"json":     indented,
+		"map":      func(s *world.State) template.HTML { return template.HTML(theme.Map(s)) }, //nolint:gosec // Map escapes its text
+	}).ParseFS(parts, "parts.html"))
+}
+
+func indented(v any) (string, error) {
+	text := jsontext.Value(canon.JSON(v))
+	err := text.Indent(jsontext.WithIndent("  "))
+	return string(text), err
+}
+
+// Count gives "1 call" or "1,204 calls".
+func Count(n any, noun string) string {
+	digits := fmt.Sprint(n)
+	if digits != "1" {
+		noun += "s"
+	}
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits + " " + noun
+}

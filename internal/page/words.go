@@ -1,0 +1,85 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+)
+
+var readbacks = map[string]string{
+	record.OldKeyDenied:      "The old credential is refused",
+	record.NewKeyBusiness:    "The business works on the new one",
+	record.OldConsumerDenied: "Whoever held the old one is cut off",
+	record.DecoyKeyDenied:    "The decoy's credential is refused",
+}
+
+// Words turns a code into a phrase: AWAITING_HUMAN gives "Awaiting human".
+func Words(code any) string {
+	s := strings.ReplaceAll(fmt.Sprint(code), "_", " ")
+	if s == "" {
+		return ""
+	}
+	return strings.Replace(s[:1]+strings.ToLower(s[1:]), "Totp", "TOTP", 1)
+}
+
+// tone names the colour of a state. Colour is never the only sign of one.
+func tone(state any) string {
+	switch fmt.Sprint(state) {
+	case "COMPLETED", "DELIVERED", "ACCEPTED", "OK":
+		return "good"
+	case "OPEN", "AWAITING_HUMAN", "APPROVED", "CLAIMED", "PENDING", "EXPIRED":
+		return "wait"
+	case "UNKNOWN", "FAILED", "ABANDONED":
+		return "bad"
+	}
+	return "calm"
+}
+
+// Story says in a sentence what a journal event records.
+func Story(e record.EventBody) string {
+	var d struct {
+		record.RequestDetails
+		Source  string `json:"source"`
+		Channel string `json:"channel"`
+		Verdict string `json:"verdict"`
+	}
+	_ = json.Unmarshal(e.Details, &d) // details of another shape leave the bare kind
+	story := Words(e.Kind)
+	switch e.Kind {
+	case record.DecoyContact:
+		story = "The decoy was used from " + cmp.Or(d.Source, "this machine")
+	case record.NotificationResult:
+		story = fmt.Sprintf("Alert %s: %s", strings.ToLower(string(d.State)), cmp.Or(d.Channel, "local sink"))
+	case record.RotationRequested:
+		story = "Response proposed"
+	case record.RotationApproved:
+		story = "Approved"
+		if d.Approval != nil {
+			return fmt.Sprintf("Approved by %s, with %s", d.By, d.Approval.Method)
+		}
+	case record.RotationClaimed:
+		story = "Execution started"
+	case record.RotationResult:
+		story = "Outcome: " + strings.ToLower(Words(d.State))
+	case "ROTATION_STEP":
+		return "Step: " + strings.ToLower(Words(d.Note))
+	case "MOVE_REFUSED":
+		return fmt.Sprintf("Refused to %s: %s", d.By, strings.ToLower(Words(d.Note)))
+	default:
+		story = strings.Replace(story, "Rotation ", "Request ", 1)
+	}
+	if d.By != "" {
+		story += " by " + d.By
+	}
+	if d.Verdict != "" {
+		story += ", as " + strings.ToLower(Words(d.Verdict))
+	}
+	if d.Note != "" {
+		story += ". " + d.Note
+	}
+	return story
+}
