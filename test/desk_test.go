@@ -2,13 +2,18 @@ package test
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/pquerna/otp/totp"
 
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/lab"
+	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/testkit"
 )
 
@@ -87,7 +92,8 @@ func TestDefensePages(t *testing.T) {
 	desk.WaitText("Decoy “lab” was used") // with no reload
 	desk.WaitText("4 steps of 64")
 	desk.WaitText("Delivered")
-	desk.Click("Arguments")
+	desk.WaitText("Credential invalid")
+	desk.Click("dungeonq_local_artifact_read")
 	desk.WaitText("<img src=x onerror=alert(1)>")
 	look(t, desk, "defense-waiting")
 
@@ -117,4 +123,43 @@ func TestDefensePages(t *testing.T) {
 	desk.WaitText("Verdict: Stray agent")
 	check(t, lab.Stop())
 	desk.WaitText("The server is not answering")
+}
+
+// The lab runs in this process here, so that its clock can be moved.
+func TestDeskRefreshesAndReconciles(t *testing.T) {
+	desk, ctx := testkit.Browser(t), t.Context()
+	var ahead atomic.Int64
+	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+	started := must(lab.StartDefense(ctx, lab.DefenseOptions{Common: lab.Common{Dir: server.Dir(newDir(t)), Program: testkit.Binary(t), Now: now}}))(t)
+	t.Cleanup(started.Close)
+	s := &running{Process: &drive.Process{Ready: started.Ready()}, t: t, password: started.Password.Reveal()}
+	check(t, s.actor().Do(ctx, "GET", "/api/world", nil, nil))
+	first := must(s.owner().Requests(ctx))(t)[0]
+	s.signIn(desk, s.Owner.URL)
+	desk.WaitText(first.ManifestDigest)
+
+	ahead.Add(int64(6 * time.Minute))
+	desk.Click("Refresh expired proposal")
+	desk.Click("I have read the scope: one rotation of api-orders, and nothing else.")
+	desk.WaitText("Expires in 4:") // by the server's clock, not the browser's
+	if strings.Contains(desk.Text(), first.ManifestDigest) {
+		t.Error("the expired digest is still shown")
+	}
+	desk.Fill("Password", s.password)
+	desk.Click("Approve this rotation")
+	desk.WaitText("api-orders is unchanged")
+
+	origin := lab.OriginDir(started.Dir)
+	check(t, os.Rename(origin, origin+".away")) // A can no longer save a rotation
+	desk.Click("Execute approved rotation")
+	desk.WaitText("The outcome is not proven")
+	look(t, desk, "defense-unknown")
+	check(t, os.Rename(origin+".away", origin))
+	ahead.Add(int64(6 * time.Minute))
+	desk.Click("Reconcile readback")
+	desk.WaitText("did not happen and no longer can")
+	desk.WaitText("Generation 0")
+
+	ahead.Add(int64(time.Hour)) // the page has kept refreshing itself, which is not activity
+	desk.WaitText("Username")
 }

@@ -41,6 +41,7 @@ func (d *Desk) screens() []screen {
 // A frame is what every template is given.
 type frame struct {
 	Title, Path string
+	Now         int64 // countdowns run on the server's clock
 	Lab         bool
 	Member      auth.Member // zero if nobody is signed in
 	Data        any
@@ -75,7 +76,7 @@ func (d *Desk) pages(mux *http.ServeMux) {
 }
 
 func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
-	f := frame{Title: s.title, Path: r.URL.Path, Lab: d.Installation.Profile == record.Synthetic}
+	f := frame{Title: s.title, Path: r.URL.Path, Now: d.DB.Now().UnixMilli(), Lab: d.Installation.Profile == record.Synthetic}
 	c, err := d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == "")
 	if err == nil {
 		f.Member = c.session.Member()

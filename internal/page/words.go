@@ -55,7 +55,9 @@ func Story(e record.EventBody) string {
 	case record.NotificationResult:
 		story = fmt.Sprintf("Alert %s: %s", strings.ToLower(string(d.State)), cmp.Or(d.Channel, "local sink"))
 	case record.RotationRequested:
-		story = "Response proposed"
+		if story = "Response proposed"; d.By == "contact" {
+			return story
+		}
 	case record.RotationApproved:
 		story = "Approved"
 		if d.Approval != nil {

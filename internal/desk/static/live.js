@@ -5,7 +5,7 @@
 /** @type {WeakMap<Element, string>} Each region as the server sent it. */
 const sent = new WeakMap();
 /** How far the server's clock is ahead of this one, in milliseconds. */
-let skew = 0;
+let skew = Number(document.body.dataset.now) - Date.now();
 let latest = 0;
 
 /** @param {ParentNode} root */
@@ -68,8 +68,7 @@ export async function refresh() {
     byId("offline").hidden = Boolean(main) && reply.status < 500;
     if (!main || reply.status >= 500) return;
     if (page.body.dataset.member !== document.body.dataset.member) return location.reload();
-    const ahead = Date.parse(reply.headers.get("Date") ?? "") - Date.now();
-    skew = Math.abs(ahead) > 2000 ? ahead : 0; // the header has whole seconds
+    skew = Number(page.body.dataset.now) - Date.now();
     merge(main);
     countDown();
   } catch {
