@@ -82,24 +82,41 @@ func (*exchange) CanStream() bool          { return false }
 func (s *Server) exchange(r *http.Request, body []byte, caller Caller) *exchange {
 	x := &exchange{header: http.Header{}, status: http.StatusOK, caller: caller}
 	r.Header.Del(server.HeaderKeySessionID) // there are no sessions, so one from before a restart means nothing
+	// A client that hangs up is still recorded with the answer that it would have had.
+	ctx := context.WithoutCancel(r.Context())
 	s.transport.Handle(x, &server.HTTPRequest{
-		Method: r.Method, URL: r.URL, Header: r.Header, Body: body, Context: context.WithValue(r.Context(), exchangeKey{}, x),
+		Method: r.Method, URL: r.URL, Header: r.Header, Body: body, Context: context.WithValue(ctx, exchangeKey{}, x),
 	})
 	if x.called {
 		return x
 	}
-	if x.Len() > 0 && x.header.Get("Content-Type") != "application/json" {
+	m, id := describe(body)
+	switch {
+	case isBatch(body):
+		x.reject(http.StatusBadRequest, id, mcp.INVALID_REQUEST,
+			fmt.Sprintf("Send one message, or under revision %s a batch of 1 to %d.", batchRevision, maxBatch))
+	case m.Method == string(mcp.MethodSubscriptionsListen) && x.status == http.StatusInternalServerError: // as it cannot stream
+		x.reject(http.StatusNotFound, id, mcp.METHOD_NOT_FOUND, "There is nothing to subscribe to.")
+	case x.Len() > 0 && x.header.Get("Content-Type") != "application/json":
 		text := strings.TrimSpace(x.String())
 		x.Reset()
 		x.Write(canon.JSON(record.Refuse(record.Invalid, "REQUEST_INVALID", "%s", text)))
 	}
-	x.failure = caller.Other(r.Context(), describe(body), x.outcome())
+	x.failure = caller.Other(ctx, m, x.outcome(m))
 	return x
 }
 
+// reject replaces the reply with an error of the protocol.
+func (x *exchange) reject(status int, id any, code int, message string) {
+	x.Reset()
+	x.status = status
+	x.Write(canon.JSON(mcp.NewJSONRPCError(mcp.NewRequestId(id), code, message, nil)))
+}
+
 // describe says what it can of a message that may be malformed.
-func describe(body []byte) Message {
+func describe(body []byte) (_ Message, id any) {
 	var m struct {
+		ID     any    `json:"id"`
 		Method string `json:"method"`
 		Params struct {
 			Name   string     `json:"name"`
@@ -110,13 +127,16 @@ func describe(body []byte) Message {
 		} `json:"params"`
 	}
 	_ = json.Unmarshal(body, &m) // what it read before any fault still helps
+	if m.Method != ToolsCall {
+		m.Params.Name = ""
+	}
 	return Message{
 		Method: cmp.Or(m.Method, "POST /mcp"), Tool: m.Params.Name, Arguments: body,
 		Client: cmp.Or(m.Params.Client, m.Params.Meta.Client).String(),
-	}
+	}, m.ID
 }
 
-func (x *exchange) outcome() string {
+func (x *exchange) outcome(m Message) string {
 	var reply struct {
 		Error struct {
 			Code int `json:"code"`
@@ -128,13 +148,18 @@ func (x *exchange) outcome() string {
 	if x.status >= http.StatusBadRequest {
 		return fmt.Sprintf("HTTP_%d", x.status)
 	}
+	if x.Len() == 0 && !strings.HasPrefix(m.Method, "notifications/") {
+		return "IGNORED" // a request without an id, which is not run
+	}
 	return record.OK
 }
+
+func isBatch(body []byte) bool { return jsontext.Value(body).Kind() == '[' }
 
 // split returns the messages of a batch, or nil for anything else.
 func split(r *http.Request, body []byte) []jsontext.Value {
 	var batch []jsontext.Value
-	if jsontext.Value(body).Kind() != '[' || cmp.Or(r.Header.Get(mcp.HeaderProtocolVersion), batchRevision) != batchRevision ||
+	if !isBatch(body) || cmp.Or(r.Header.Get(mcp.HeaderProtocolVersion), batchRevision) != batchRevision ||
 		json.Unmarshal(body, &batch) != nil || len(batch) == 0 || len(batch) > maxBatch {
 		return nil
 	}

@@ -72,7 +72,8 @@ func call(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult
 		}
 	}
 	x.called = true
-	result, err := x.caller.Call(ctx, m)
+	// Without sessions, any client could cancel another's call by naming its id.
+	result, err := x.caller.Call(context.WithoutCancel(ctx), m)
 	if err == nil {
 		return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(result))}, RawStructuredContent: result}, nil
 	}
