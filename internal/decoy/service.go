@@ -62,6 +62,7 @@ type resident struct {
 	face     *face
 	latest   atomic.Pointer[scene]
 	inFlight atomic.Int32
+	shed     atomic.Int64 // requests refused for load, and not yet on the record
 }
 
 // A scene is a state of a world, with its view once somebody has asked for it.

@@ -51,8 +51,14 @@ func (v *visit) call(tool, client string, arguments []byte) incident.Call {
 }
 
 // commit runs fn and records the call with its outcome, in one transaction.
-func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incident.Call) error) error {
-	defer v.decoy.inFlight.Add(-1)
+func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incident.Call) error) (err error) {
+	defer func() {
+		if v.decoy.inFlight.Add(-1); errors.Is(err, store.ErrBusy) {
+			v.decoy.shed.Add(1)
+		} else {
+			v.recordShed()
+		}
+	}()
 	if v.decoy.inFlight.Add(1) > maxInFlight {
 		return store.ErrBusy
 	}
@@ -69,6 +75,22 @@ func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incide
 		incident.Record(tx, v.decoy.ID, call)
 		return store.Keep(err)
 	})
+}
+
+// recordShed puts the requests that were refused for load on the record, as a
+// count: storing each is the very work that could not be done.
+func (v *visit) recordShed() {
+	n := v.decoy.shed.Swap(0)
+	if n == 0 {
+		return
+	}
+	call := incident.NewCall(record.Call{Decoy: v.decoy.Name, Tool: "(overload)", Outcome: store.ErrBusy.Code}, fmt.Sprintf(`{"requests":%d}`, n))
+	if v.service.db.Offer(func(tx *store.Tx) error {
+		incident.Record(tx, v.decoy.ID, call)
+		return nil
+	}) != nil {
+		v.decoy.shed.Add(n) // for the next call to try
+	}
 }
 
 // note records a request that reached no operation, which is no contact. A
