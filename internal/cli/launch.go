@@ -16,18 +16,36 @@ import (
 
 // labFlags are the flags of every lab.
 type labFlags struct {
+	cmd              *cobra.Command
 	dir              string
 	webPort, mcpPort uint16
 }
 
 func (f *labFlags) define(cmd *cobra.Command, webPort, mcpPort uint16) {
+	f.cmd = cmd
 	cmd.Flags().StringVar(&f.dir, "data-dir", "", "where the lab lives (default: a new private temporary directory)")
 	cmd.Flags().Uint16Var(&f.webPort, "web-port", webPort, "the Owner's HTTPS port; 0 picks a free one")
 	cmd.Flags().Uint16Var(&f.mcpPort, "mcp-port", mcpPort, "the MCP port")
 }
 
+// ports repeats those that the command line chose. A lab remembers its other settings.
+func (f *labFlags) ports() (flags string) {
+	for _, name := range []string{"actor-port", "mcp-port", "web-port"} {
+		if f.cmd.Flags().Changed(name) {
+			flags += " --" + name + " " + f.cmd.Flag(name).Value.String()
+		}
+	}
+	return flags
+}
+
+// A starter starts one kind of lab.
+type starter func(context.Context, lab.Common) (*server.Server, server.Ready, error)
+
 // launch runs a lab until it is stopped.
-func (a *app) launch(ctx context.Context, mode string, f labFlags, start func(lab.Common) (*server.Server, server.Ready, error)) (err error) {
+func (a *app) launch(ctx context.Context, mode string, f labFlags, start starter) (err error) {
+	if f.dir == "" && f.cmd.Flags().Changed("data-dir") {
+		return errUsage.Saying("--data-dir is empty; name a directory, or leave the flag out for a temporary one.")
+	}
 	c := lab.Common{WebPort: int(f.webPort), MCPPort: int(f.mcpPort), Now: time.Now}
 	if c.Program, err = os.Executable(); err != nil {
 		return err
@@ -42,14 +60,15 @@ func (a *app) launch(ctx context.Context, mode string, f labFlags, start func(la
 		return err
 	}
 	c.Dir = server.Dir(f.dir)
-	s, ready, err := start(c)
+	// A signal waits for the start, so that a password that was made is also shown.
+	s, ready, err := start(context.WithoutCancel(ctx), c)
 	if err != nil {
 		return err
 	}
 	a.emit(ready, func() {
 		a.say("DungeonQ %s lab. Everything here is synthetic, and nothing leaves this machine.\n", mode)
 		a.announce(ready)
-		a.say("\nStop with Ctrl-C. Resume with:\n  %s %s --data-dir %s", invocation(), mode, canon.ShellWord(f.dir))
+		a.say("\nStop with Ctrl-C. Resume with:\n  %s %s --data-dir %s%s", invocation(), mode, canon.ShellWord(f.dir), f.ports())
 	})
 	return s.Wait(ctx)
 }
@@ -96,7 +115,7 @@ func (a *app) defense() *cobra.Command {
 	cmd.Flags().IntVar(&c.Depth, "depth", c.Depth, "how many regions a new lab's world has, 2 to 6")
 	cmd.Flags().StringVar(&c.Presentation, "presentation", c.Presentation, "what a new lab shows the Actor: disclosed")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		return a.launch(ctx, "defense", f, func(common lab.Common) (*server.Server, server.Ready, error) {
+		return a.launch(ctx, "defense", f, func(ctx context.Context, common lab.Common) (*server.Server, server.Ready, error) {
 			l, err := lab.StartDefense(ctx, lab.DefenseOptions{
 				Common: common, ActorPort: int(actorPort),
 				Seed: given(cmd, "seed", &c.Seed), Depth: given(cmd, "depth", &c.Depth), Presentation: given(cmd, "presentation", &c.Presentation),
