@@ -58,12 +58,16 @@ func (o *Observer) Close() error { return o.db.Close() }
 // Follow keeps up with the server until ctx ends or the record fails. A server
 // that cannot be reached is waited for; one that refuses the token is not.
 func (o *Observer) Follow(ctx context.Context) error {
-	var told time.Time
+	var (
+		told   Report // the last that the server took
+		toldAt time.Time
+	)
 	for failing := false; ; {
-		before := o.report
 		more, err := o.advance(ctx)
-		if errors.Is(err, ErrMismatch) || err == nil && (o.report != before || time.Since(told) > heartbeat) {
-			told, err = time.Now(), o.tell(ctx, err)
+		if errors.Is(err, ErrMismatch) || err == nil && (o.report != told || time.Since(toldAt) > heartbeat) {
+			if err = o.tell(ctx, err); err == nil {
+				told, toldAt = o.report, time.Now()
+			}
 		}
 		switch {
 		case ctx.Err() != nil:
