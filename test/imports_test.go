@@ -1,0 +1,59 @@
+package test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/dungeonq/dungeonq/internal/testkit"
+)
+
+const internal = "github.com/dungeonq/dungeonq/internal/"
+
+// Packages that are named here but not written yet are held to the rules once they are.
+func TestImportGraph(t *testing.T) {
+	t.Parallel()
+	var (
+		agentFacing = regexp.MustCompile(`^(assistant|decoy|incident|ingest|mcpserver|theme)(/|$)`)
+		authority   = regexp.MustCompile(`^` + internal + `(auth|govern|keys|target)(/|$)`)
+		pure        = regexp.MustCompile(`^(canon|record|scenario|schema|theme|world)(/|$)`)
+		impure      = regexp.MustCompile(`^(os|net|syscall|log|time|database|crypto/rand|math/rand|github.com/google/uuid)(/|$)`)
+		clock       = regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|LoadLocation)\b`)
+	)
+	list := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}|{{join .GoFiles " "}}`, "./internal/...")
+	list.Dir = testkit.Root(t)
+	ruled := 0
+	for line := range strings.Lines(testkit.Finish(t, list).Want(t, 0).Stdout) {
+		fields := strings.Split(line, "|")
+		name, ours := strings.CutPrefix(fields[0], internal)
+		if ours && agentFacing.MatchString(name) {
+			ruled++
+			for dep := range strings.FieldsSeq(fields[2]) {
+				if authority.MatchString(dep) {
+					t.Errorf("%s faces agents and reaches %s", name, dep)
+				}
+			}
+		}
+		if !ours || !pure.MatchString(name) {
+			continue
+		}
+		ruled++
+		for dep := range strings.FieldsSeq(fields[1]) {
+			sibling, isSibling := strings.CutPrefix(dep, internal)
+			if isSibling && !pure.MatchString(sibling) || impure.MatchString(dep) && (name != "record" || dep != "time") {
+				t.Errorf("%s is pure and imports %s", name, dep)
+			}
+		}
+		for file := range strings.FieldsSeq(fields[3]) {
+			if use := clock.Find(must(os.ReadFile(filepath.Join(list.Dir, "internal", name, file)))(t)); use != nil {
+				t.Errorf("%s/%s is pure and uses %s", name, file, use)
+			}
+		}
+	}
+	if ruled < 9 {
+		t.Errorf("only %d rules found their package; was one renamed?", ruled)
+	}
+}
