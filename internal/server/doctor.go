@@ -1,0 +1,146 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/record"
+)
+
+// A Check is one thing that was examined. One that failed has a remedy.
+type Check struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy"`
+}
+
+// A Diagnosis is healthy if every check passed.
+type Diagnosis struct {
+	Healthy bool    `json:"healthy"`
+	Checks  []Check `json:"checks"`
+}
+
+// Diagnose examines the ports and the clock, and the installation in d unless
+// d is empty. A server may be running there. It creates and repairs nothing,
+// and refuses a directory that holds no installation.
+func Diagnose(ctx context.Context, d Dir, ports []Address, now func() time.Time) (Diagnosis, error) {
+	var checks []Check
+	if d == "" {
+		checks = append(checks, checkPorts(ctx, ports), checkClock(now(), time.Time{}))
+	} else {
+		directory, running, err := d.checkDirectory()
+		if err != nil {
+			return Diagnosis{}, err
+		}
+		stored, lastEvent, err := d.checkStored(ctx)
+		if err != nil {
+			return Diagnosis{}, err
+		}
+		listening := passed("ports", "not tried, since this directory's server is running")
+		if !running {
+			listening = checkPorts(ctx, ports)
+		}
+		checks = append(checks, directory, listening, checkClock(now(), lastEvent), d.checkCertificate(now()))
+		checks = append(checks, stored...)
+	}
+	return Diagnosis{Healthy: !slices.ContainsFunc(checks, func(c Check) bool { return !c.OK }), Checks: checks}, ctx.Err()
+}
+
+func passed(name, format string, args ...any) Check {
+	return Check{Name: name, OK: true, Detail: fmt.Sprintf(format, args...)}
+}
+
+// failed reads an error that is worded "fault; remedy". A semicolon in the directory's name parts nothing.
+func (d Dir) failed(name string, err error, otherwise string) Check {
+	text := err.Error()
+	if refusal, ok := errors.AsType[*record.Refusal](err); ok {
+		text = refusal.Message
+	}
+	if i := strings.LastIndex(strings.ReplaceAll(text, string(d), strings.Repeat("_", len(d))), "; "); i >= 0 {
+		return Check{Name: name, Detail: text[:i], Remedy: text[i+2:]}
+	}
+	return Check{Name: name, Detail: text, Remedy: otherwise}
+}
+
+func (d Dir) checkDirectory() (c Check, running bool, err error) {
+	marker, fault := d.Inspect()
+	if errors.Is(fault, ErrForeign) {
+		return c, false, fault
+	}
+	// Opening an empty file would make a database of it.
+	if info, err := os.Stat(d.DatabaseFile()); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 || fault == nil && marker.Instance == "" {
+		return c, false, d.noInstallation()
+	}
+	lock, err := d.Lock()
+	if running = errors.Is(err, ErrInUse); err == nil {
+		lock.Close() // at once, so that a server can start meanwhile
+	} else if !running && fault == nil {
+		fault = err
+	}
+	if fault != nil {
+		return d.failed("directory", fault, "move the installation to a local disk that supports file locks."), running, nil
+	}
+	return passed("directory", "%s is private, and holds a %s installation", d, marker.Mode), running, nil
+}
+
+// checkPorts holds each port until the end, so that one given twice fails as it would at start-up.
+func checkPorts(ctx context.Context, ports []Address) Check {
+	var free, faults, remedies []string
+	var held []net.Listener
+	for _, a := range ports {
+		l, err := a.Listen(ctx)
+		if err != nil {
+			c := Dir("").failed("ports", err, "")
+			faults, remedies = append(faults, c.Detail), append(remedies, c.Remedy)
+			continue
+		}
+		held, free = append(held, l), append(free, l.Addr().String())
+	}
+	for _, l := range held {
+		l.Close()
+	}
+	if len(faults) > 0 {
+		return Check{Name: "ports", Detail: strings.Join(faults, ", "), Remedy: strings.Join(remedies, " Also, ")}
+	}
+	return passed("ports", "free: %s", strings.Join(free, ", "))
+}
+
+const (
+	earliestYear, latestYear = 2026, 2099
+	clockSlack               = time.Minute // time services make small steps back
+)
+
+func checkClock(now, lastEvent time.Time) Check {
+	c := passed("clock", "it reads %s", now.UTC().Format(time.RFC3339))
+	switch {
+	case now.Year() < earliestYear || now.Year() > latestYear:
+		c.Detail += ", which is not plausible"
+	case lastEvent.Sub(now) > clockSlack:
+		c.Detail += ", behind the journal's last event at " + lastEvent.UTC().Format(time.RFC3339)
+	default:
+		return c
+	}
+	c.OK, c.Remedy = false, "set the system clock and turn on time synchronisation, since approvals, sessions and one-time codes expire by it."
+	return c
+}
+
+func (d Dir) checkCertificate(now time.Time) Check {
+	notAfter, err := keys.InspectAuthority(d.CertificateDir(), now)
+	if err != nil {
+		return d.failed("certificate", err, "restore "+d.CertificateDir()+" from your backup, or restart the server and trust the new CA that it makes.")
+	}
+	return passed("certificate", "the local CA is valid until %s", notAfter.Format(time.DateOnly))
+}
+
+func (d Dir) noInstallation() error {
+	return ErrNoInstall.Saying("%s holds no installation; check --data-dir, or start a server there first.", d)
+}

@@ -1,0 +1,61 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+const (
+	restoreDatabase = "stop the server, keep a copy of the data directory as it is, and restore the database from your backup."
+	restoreKey      = "put this installation's key file back from your backup."
+)
+
+// checkStored examines the key, the database and the journal, and returns the time of the last event if that can be read.
+func (d Dir) checkStored(ctx context.Context) (checks []Check, lastEvent time.Time, err error) {
+	db, err := store.Open(ctx, d.DatabaseFile(), store.Schema, time.Now)
+	if err != nil {
+		database := Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
+		if errors.Is(err, store.ErrNewer) {
+			database.Detail, database.Remedy = "it was written by a newer release", "run that release or a later one."
+		}
+		unread := Check{Name: "journal", Detail: "not checked, since the database does not open", Remedy: "mend the database first."}
+		return []Check{d.checkKey(""), database, unread}, lastEvent, nil
+	}
+	defer db.Close()
+	installed, err := journal.Installed(db.Read(ctx))
+	if errors.Is(err, store.ErrNoRow) {
+		return nil, lastEvent, d.noInstallation()
+	} else if err == nil {
+		err = db.Check(ctx)
+	}
+	database := passed("database", "every page and index is intact")
+	if err != nil {
+		database = Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
+	}
+	length, err := journal.CheckChain(db.Read(ctx))
+	chain := passed("journal", "%d events form an unbroken chain", length)
+	if err != nil {
+		chain = Check{Name: "journal", Detail: err.Error(), Remedy: "the record was damaged or altered: " + restoreDatabase}
+	} else if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {
+		lastEvent = time.UnixMilli(last[0].Body.Now)
+	}
+	return []Check{d.checkKey(installed.KeyID), database, chain}, lastEvent, nil
+}
+
+// checkKey is given the id that the database expects, or "" if that cannot be read.
+func (d Dir) checkKey(want string) Check {
+	switch ring, err := keys.Load(d.KeyFile()); {
+	case err != nil:
+		return Check{Name: "key", Detail: err.Error(), Remedy: restoreKey}
+	case want == "":
+		return passed("key", "%s is readable, but could not be compared with the database", ring.ID())
+	case want != ring.ID():
+		return Check{Name: "key", Detail: d.KeyFile() + " is not the key of this database", Remedy: restoreKey}
+	}
+	return passed("key", "%s is this database's", want)
+}
