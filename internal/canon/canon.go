@@ -42,10 +42,31 @@ func Sum(b []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// MaxDepth bounds nesting, because sorting keys copies a value once for each level above it.
+const MaxDepth = 32
+
+// ErrDeep refuses JSON that is nested past [MaxDepth].
+var ErrDeep = fmt.Errorf("it is nested more than %d deep", MaxDepth)
+
+// Deeper reports whether text nests more than limit objects and lists, before any fault in it.
+func Deeper(text []byte, limit int) bool {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= limit {
+		return false
+	}
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(text)); ; {
+		if _, err := dec.ReadToken(); err != nil || dec.StackDepth() > limit {
+			return err == nil
+		}
+	}
+}
+
 // Raw returns a canonical copy of JSON text. It refuses duplicate keys, lone
-// surrogates and invalid UTF-8. Integers past 2^53 are rounded, so callers
-// bound the numbers that they read.
+// surrogates, invalid UTF-8 and deep nesting. Integers past 2^53 are rounded,
+// so callers bound the numbers that they read.
 func Raw(text []byte) (jsontext.Value, error) {
+	if Deeper(text, MaxDepth) {
+		return nil, ErrDeep
+	}
 	v := jsontext.Value(text).Clone()
 	if err := v.Canonicalize(); err != nil {
 		return nil, err

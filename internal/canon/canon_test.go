@@ -92,3 +92,31 @@ func FuzzRaw(f *testing.F) {
 		}
 	})
 }
+
+func TestRawBoundsNesting(t *testing.T) {
+	nested := func(depth int) []byte {
+		return []byte(strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth))
+	}
+	if _, err := Raw(nested(MaxDepth)); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	if _, err := Raw(nested(MaxDepth + 1)); !errors.Is(err, ErrDeep) {
+		t.Errorf("past the limit: %v", err)
+	}
+}
+
+func TestExplainQuotesNoValue(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"n":"hunter2"}`: "/n has the wrong type or is out of range",
+		`{"x":"hunter2"}`: "/x is not a known field",
+		`{"n":1,"n":2}`:   "/n is given twice",
+		`{"n":hunter2}`:   "it is not valid JSON at byte 5",
+	} {
+		var v struct {
+			N int `json:"n"`
+		}
+		if got := Explain(Decode([]byte(text), &v)); got != want {
+			t.Errorf("%s: %q, want %q", text, got, want)
+		}
+	}
+}

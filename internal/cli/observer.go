@@ -60,8 +60,8 @@ func (a *app) observer() *cobra.Command {
 			}()
 		}
 		u, err := url.Parse(address)
-		if err != nil || u.Host == "" {
-			return errUsage.Saying("--url must be the desk's address, such as https://desk.example.")
+		if err != nil || u.Host == "" || !web.Private(u) {
+			return errUsage.Saying("--url must be the desk's HTTPS address, such as https://desk.example.")
 		}
 		desk := web.Client{URL: u.Scheme + "://" + u.Host + "/api/v1"}
 		if desk.Token, err = token(); err != nil {

@@ -25,7 +25,7 @@ type Site struct {
 // Origin other than the site's own.
 func (s Site) Admit(r *http.Request) error {
 	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-	if addr, err := netip.ParseAddr(name); (err != nil || !addr.IsLoopback()) && name != "localhost" && !slices.Contains(s.Names, name) {
+	if !Loopback(name) && !slices.Contains(s.Names, name) {
 		return ErrHost
 	}
 	if origin := r.Header.Get("Origin"); origin != "" {
@@ -40,4 +40,15 @@ func (s Site) Admit(r *http.Request) error {
 func (s Site) Source(r *http.Request) (source, peer string) {
 	peer = (&url.URL{Host: r.RemoteAddr}).Hostname()
 	return peer, peer
+}
+
+// Loopback reports whether a host name or address is this machine's own.
+func Loopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && addr.IsLoopback()
+}
+
+// Private reports whether what is sent to u is hidden from the network.
+func Private(u *url.URL) bool {
+	return u.Scheme == "https" || u.Scheme == "http" && Loopback(u.Hostname())
 }

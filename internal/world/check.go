@@ -33,17 +33,10 @@ func within(where string, err error) error {
 	return err
 }
 
-// canonical returns the canonical form of untrusted JSON. Nesting is bounded
-// first, because sorting keys copies a value once for each level above it.
+// canonical returns the canonical form of untrusted JSON.
 func canonical(what string, text []byte) (jsontext.Value, error) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
-	for {
-		if _, err := dec.ReadToken(); err != nil {
-			break // the end, or a fault that Raw reports
-		}
-		if dec.StackDepth() > maxNesting {
-			return nil, invalid("The %s is nested more than %d deep; remove what the format does not list.", what, maxNesting)
-		}
+	if canon.Deeper(text, maxNesting) {
+		return nil, invalid("The %s is nested more than %d deep; remove what the format does not list.", what, maxNesting)
 	}
 	raw, err := canon.Raw(text)
 	if err != nil {
