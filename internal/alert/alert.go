@@ -99,7 +99,7 @@ func (o *Outbox) Raise(tx *store.Tx, m Message) {
 	channels, err := store.All(tx, store.Column[string], `SELECT name FROM channel`)
 	tx.Fail(err)
 	for _, channel := range channels {
-		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at) VALUES ($1, $2, $3, $4, $5, 'PENDING', $6)`,
+		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at, set_at) VALUES ($1, $2, $3, $4, $5, 'PENDING', $6, $6)`,
 			m.ID, channel, m.EventID, m.Incident, string(canon.JSON(m)), m.At)
 	}
 	tx.AfterCommit(func() {

@@ -44,18 +44,18 @@ func (o *Outbox) Deliver(ctx context.Context, c Channel) {
 
 // deliverOne makes one attempt, or returns [store.ErrNoRow] if none is due.
 func (o *Outbox) deliverOne(ctx context.Context, c Channel) error {
-	// A time further off than any backoff was written before the clock went back.
+	// A wait that began in the future was set before the clock went back.
 	now := o.db.Now()
 	d, err := store.One(o.db.Read(ctx), (*Delivery).columns, selectDelivery+
-		`WHERE channel = $1 AND state = 'PENDING' AND (due_at <= $2 OR due_at > $3) ORDER BY attempts, sequence LIMIT 1`,
-		c.Name, now.UnixMilli(), now.Add(maxBackoff+time.Minute).UnixMilli())
+		`WHERE channel = $1 AND state = 'PENDING' AND (due_at <= $2 OR set_at > $3) ORDER BY attempts, sequence LIMIT 1`,
+		c.Name, now.UnixMilli(), now.Add(sendLease).UnixMilli())
 	if err != nil {
 		return err
 	}
 	d.Attempts++
 	err = o.db.Update(ctx, func(tx *store.Tx) error {
-		if tx.Exec(`UPDATE alert SET attempts = $1, due_at = $2 WHERE id = $3 AND channel = $4 AND attempts = $1 - 1 AND state = 'PENDING'`,
-			d.Attempts, tx.Now.Add(sendLease).UnixMilli(), d.ID, c.Name) == 0 {
+		if tx.Exec(`UPDATE alert SET attempts = $1, due_at = $2, set_at = $5 WHERE id = $3 AND channel = $4 AND attempts = $1 - 1 AND state = 'PENDING'`,
+			d.Attempts, tx.Now.Add(sendLease).UnixMilli(), d.ID, c.Name, tx.Millis()) == 0 {
 			return store.Keep(store.ErrNoRow) // another process took it
 		}
 		return nil
@@ -67,7 +67,7 @@ func (o *Outbox) deliverOne(ctx context.Context, c Channel) error {
 	defer cancel()
 	receipt, failure := c.Sender.Send(sending, d.Message)
 	return o.db.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		settle(tx, d, receipt, failure)
+		settle(tx, d, canon.Clip(receipt, 300), failure)
 		return nil
 	})
 }
@@ -82,8 +82,8 @@ func settle(tx *store.Tx, d Delivery, receipt string, failure error) {
 		}
 	}
 	backoff := min(time.Second<<min(d.Attempts-1, 20), maxBackoff)
-	changed := tx.Exec(`UPDATE alert SET state = $1, receipt = $2, problem = $3, due_at = $4 WHERE id = $5 AND channel = $6 AND state = 'PENDING'`,
-		string(d.State), receipt, d.Problem, tx.Now.Add(backoff).UnixMilli(), d.ID, d.Channel)
+	changed := tx.Exec(`UPDATE alert SET state = $1, receipt = $2, problem = $3, due_at = $4, set_at = $7 WHERE id = $5 AND channel = $6 AND state = 'PENDING'`,
+		string(d.State), receipt, d.Problem, tx.Now.Add(backoff).UnixMilli(), d.ID, d.Channel, tx.Millis())
 	if changed == 1 && d.State != Pending {
 		journal.Append(tx, journal.Fact{
 			Kind: record.NotificationResult, Subject: d.ID, Incident: d.Incident,

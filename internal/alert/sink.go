@@ -37,6 +37,13 @@ func (s Sink) Send(_ context.Context, m Message) (string, error) {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return "", err
 	}
+	dir, err := os.Open(string(s)) // a new file is durable only once its name is
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
+		return "", err
+	}
 	kept, err := s.Receipt(m.ID)
 	return kept.ReceiptID, err
 }
@@ -54,4 +61,6 @@ func (s Sink) Receipt(alertID string) (SinkReceipt, error) {
 	return kept, nil
 }
 
-func (s Sink) path(alertID string) string { return filepath.Join(string(s), filepath.Base(alertID)+".json") }
+func (s Sink) path(alertID string) string {
+	return filepath.Join(string(s), filepath.Base(alertID)+".json")
+}

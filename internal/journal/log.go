@@ -45,12 +45,15 @@ func Log(tx *store.Tx, e Entry) int64 {
 		var err error
 		t.next, err = Size(tx)
 		tx.Fail(err)
+	})
+	if len(t.entries) == 0 { // also for an entry made by work that runs after the first flush
 		tx.BeforeCommit(func() {
 			for _, e := range t.entries {
 				tx.Exec(`INSERT INTO entry VALUES ($1, $2, $3, $4, $5)`, e.Position, string(e.Stream), e.Scope, e.Body, e.Private)
 			}
+			t.entries = nil
 		})
-	})
+	}
 	e.Position = t.next
 	t.next++
 	t.entries = append(t.entries, e)

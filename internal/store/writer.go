@@ -133,6 +133,11 @@ func (w *writer) commit(batch []*job) {
 			batch = slices.Delete(batch, culprit, culprit+1)
 			continue
 		}
+		if _, late := errors.AsType[lateFailure](err); late && len(batch) > 1 {
+			w.commit(batch[:len(batch)/2])
+			w.commit(batch[len(batch)/2:])
+			return
+		}
 		for _, j := range batch {
 			if err != nil {
 				j.err = fmt.Errorf("commit: %w", err)
@@ -142,6 +147,11 @@ func (w *writer) commit(batch []*job) {
 		return
 	}
 }
+
+// A lateFailure is one in [Tx.BeforeCommit]. Jobs share that work, so only halving the batch finds whose it is.
+type lateFailure struct{ error }
+
+func (f lateFailure) Unwrap() error { return f.error }
 
 // attempt returns the job that spoiled the transaction, or -1 and the outcome of the commit.
 func (w *writer) attempt(batch []*job) (culprit int, err error) {
@@ -156,8 +166,9 @@ func (w *writer) attempt(batch []*job) (culprit int, err error) {
 			return i, nil
 		}
 	}
-	for i := 0; i < len(tx.before); i++ { // one may add another
-		tx.before[i]()
+	if last := (&job{fn: finish}); !run(tx, last) {
+		w.rollback()
+		return -1, lateFailure{last.err}
 	}
 	if tx.Exec("COMMIT"); tx.err != nil {
 		w.rollback()
@@ -167,6 +178,13 @@ func (w *writer) attempt(batch []*job) (culprit int, err error) {
 		fn()
 	}
 	return -1, nil
+}
+
+func finish(tx *Tx) error {
+	for i := 0; i < len(tx.before); i++ { // one may add another
+		tx.before[i]()
+	}
+	return nil
 }
 
 // run reports whether the transaction is still fit to commit.

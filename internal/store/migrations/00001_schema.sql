@@ -88,6 +88,7 @@ CREATE TABLE alert (
     state    TEXT NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
     due_at   INTEGER NOT NULL,
+    set_at   INTEGER NOT NULL, -- the clock when due_at was chosen
     receipt  TEXT NOT NULL DEFAULT '',
     problem  TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (id, channel)

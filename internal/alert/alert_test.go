@@ -1,0 +1,161 @@
+package alert
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+)
+
+type sender func(context.Context, Message) (string, error)
+
+func (s sender) Send(ctx context.Context, m Message) (string, error) { return s(ctx, m) }
+
+func channel(name string, s sender) Channel { return Channel{Name: name, Sender: s} }
+
+type rig struct {
+	*Outbox
+	t     *testing.T
+	clock testkit.Clock
+}
+
+func newRig(t *testing.T, channels ...Channel) *rig {
+	r := &rig{t: t}
+	r.Outbox = NewOutbox(testkit.DB(t, r.clock.Now))
+	testkit.Write(t, r.db, func(tx *store.Tx) {
+		journal.Install(tx, journal.Installation{ID: "installation-1"})
+		Register(tx, channels)
+	})
+	return r
+}
+
+func (r *rig) raise() {
+	testkit.Write(r.t, r.db, func(tx *store.Tx) { r.Raise(tx, Message{Topic: Contact, Incident: "one"}) })
+}
+
+func (r *rig) deliveries() []Delivery {
+	all, err := Of(r.db.Read(r.t.Context()), "one")
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return all
+}
+
+// attempt makes an attempt if one is due, and checks where the only delivery then stands.
+func (r *rig) attempt(c Channel, state State, attempts int) Delivery {
+	r.t.Helper()
+	err := store.Or(r.deliverOne(r.t.Context(), c), nil)
+	d := r.deliveries()[0]
+	if err != nil || d.State != state || d.Attempts != attempts {
+		r.t.Fatalf("%+v, %v; want %s after %d", d, err, state, attempts)
+	}
+	return d
+}
+
+var down = channel("soc", func(context.Context, Message) (string, error) { return "", errors.New("503") })
+
+func TestRetriesBackOffAndKeepTheID(t *testing.T) {
+	var ids []string
+	c := channel("soc", func(_ context.Context, m Message) (string, error) {
+		if ids = append(ids, m.ID); len(ids) <= 6 {
+			return "", errors.New("503")
+		}
+		return "taken \xff", nil // the far side's text
+	})
+	r := newRig(t, c)
+	r.raise()
+	for i := range 6 {
+		if d := r.attempt(c, Pending, i+1); d.Problem != "503" || d.Receipt != "" {
+			t.Fatalf("%+v", d)
+		}
+		r.clock.Move(time.Second<<i - time.Millisecond)
+		r.attempt(c, Pending, i+1)
+		r.clock.Move(time.Millisecond)
+	}
+	r.Outbox = NewOutbox(r.db) // a restart
+	r.attempt(c, Delivered, 7)
+	r.clock.Move(24 * time.Hour)
+	d := r.attempt(c, Delivered, 7)
+	for _, id := range ids {
+		if id != d.ID {
+			t.Errorf("%s was sent as %s", d.ID, id)
+		}
+	}
+	if events, err := journal.Search(r.db.Read(t.Context()), record.NotificationResult, store.Page{}); len(events) != 1 || d.Problem != "" {
+		t.Errorf("%d results, %v, for %+v", len(events), err, d)
+	}
+}
+
+func TestAClockJumpNeitherDelaysNorDropsAnAlert(t *testing.T) {
+	r := newRig(t, down)
+	r.raise()
+	for i, jump := range []time.Duration{-time.Hour, -10 * time.Minute, 365 * 24 * time.Hour} {
+		r.clock.Move(jump)
+		r.attempt(down, Pending, i+1)
+	}
+	for attempts := 4; attempts <= 30; attempts++ {
+		r.clock.Move(maxBackoff)
+		r.attempt(down, Pending, attempts)
+	}
+	r.clock.Move(maxBackoff)
+	r.attempt(down, Failed, 31)
+}
+
+func TestAHungChannelHoldsUpNoOtherAndItsAttemptIsMadeAgain(t *testing.T) {
+	var hanging atomic.Bool
+	hung := channel("hung", func(context.Context, Message) (string, error) {
+		hanging.Store(true)
+		<-t.Context().Done()
+		return "", errors.New("no answer")
+	})
+	sink := Sink(t.TempDir())
+	sound := Channel{Name: "sink", Sender: sink}
+	r := newRig(t, hung, sound)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	r.raise()
+	running.Go(func() { r.Deliver(t.Context(), hung) })
+	testkit.Eventually(t, "the first attempt", hanging.Load)
+	running.Go(func() { r.Deliver(t.Context(), sound) })
+	testkit.Eventually(t, "the sink", func() bool { return r.deliveries()[1].State == Delivered })
+
+	replica := channel("hung", func(context.Context, Message) (string, error) { return "", nil })
+	r.attempt(replica, Pending, 1)
+	r.clock.Move(sendLease)
+	r.attempt(replica, Delivered, 2)
+
+	d := r.deliveries()[1]
+	if kept, err := sink.Receipt(d.ID); err != nil || kept.ReceiptID != d.Receipt {
+		t.Errorf("the sink holds %+v, %v, for %+v", kept, err, d)
+	}
+	if err := os.WriteFile(sink.path(d.ID), []byte(`{"receiptId":"`+d.Receipt+`","message":{"id":"`+d.ID+`"}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := sink.Receipt(d.ID); err == nil {
+		t.Error("an altered receipt was read back")
+	}
+}
+
+func TestARolledBackTransactionAlertsNobody(t *testing.T) {
+	r := newRig(t, down)
+	woken := r.next()
+	err := r.db.Update(t.Context(), func(tx *store.Tx) error {
+		r.Raise(tx, Message{Incident: "one"})
+		return errors.New("undone")
+	})
+	if err == nil || len(r.deliveries()) != 0 || r.next() != woken {
+		t.Fatalf("%v, %+v", err, r.deliveries())
+	}
+	r.raise()
+	if d := r.deliveries(); len(d) != 1 || d[0].State != Pending || r.next() == woken {
+		t.Fatalf("%+v", d)
+	}
+}
