@@ -31,10 +31,14 @@ func (p *People) EnrolTOTP(ctx context.Context, s Session, proof Proof) (Enrolme
 		return Enrolment{}, err
 	}
 	e := Enrolment{Secret: secret.New(key.Secret()), URI: secret.New(key.URL())}
-	return e, p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+	err = p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
 		tx.Swap(`UPDATE member SET totp_pending = $1 WHERE id = $2`, p.ring.Seal("enrolment "+s.hash, e.Secret), s.member.ID)
 		return nil
 	})
+	if err != nil {
+		return Enrolment{}, err
+	}
+	return e, nil
 }
 
 // ConfirmTOTP puts the new authenticator in force, ends the member's other

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -47,11 +48,12 @@ func (c *Control) holding(ctx context.Context, r *request, fn func(*store.Tx) er
 func (c *Control) work(ctx context.Context, r *request, step func(context.Context, target.Target, target.Claim) outcome) (record.Request, error) {
 	ctx = context.WithoutCancel(ctx)
 	claim, err := c.claim(ctx, r)
-	if err != nil {
-		return r.Request, err
-	}
 	found := outcome{note: "The target's configuration is not the one that was approved. Put it back to settle this request."}
-	if c.reaches(r) {
+	if err != nil {
+		// Left claimed, it would be taken over again for ever, with no word to the Owner.
+		slog.Error("read a claim", "request", r.ID, "error", err)
+		found.note = "The claim's secrets could not be read. See the server's log, then reconcile."
+	} else if c.reaches(r) {
 		working, stop := context.WithTimeout(ctx, workLimit)
 		var renewing sync.WaitGroup
 		renewing.Go(func() {

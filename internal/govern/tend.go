@@ -45,13 +45,14 @@ func (c *Control) Tend(ctx context.Context) {
 func (c *Control) sweep(ctx context.Context) ([]*request, error) {
 	now := c.DB.Now()
 	due, err := store.All(c.DB.Read(ctx), (*request).columns, selectRequest+
-		`WHERE state = 'CLAIMED' OR state IN ('AWAITING_HUMAN', 'APPROVED') AND expires_at <= $1 LIMIT 1000`, now.UnixMilli())
+		`WHERE state = 'CLAIMED' OR state IN ('AWAITING_HUMAN', 'APPROVED') AND (expires_at <= $1 OR expires_at > $2) LIMIT 1000`,
+		now.UnixMilli(), now.Add(record.ManifestLife).UnixMilli())
 	if err != nil {
 		return nil, err
 	}
 	var orphans []*request
 	for _, seen := range due {
-		if seen.leased(now) {
+		if seen.leased(now) || seen.State != record.Claimed && !seen.lapsed(now) {
 			continue
 		}
 		var orphan *request

@@ -12,6 +12,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -55,7 +56,7 @@ func Load(path string) (*Ring, error) {
 }
 
 // Evidence signs what others verify.
-func (r *Ring) Evidence() crypto.Signer { return ed25519.NewKeyFromSeed(r.derive("evidence key", "")) }
+func (r *Ring) Evidence() crypto.Signer { return r.signer("evidence key") }
 
 // Public is the one key that verifies this installation's evidence.
 func (r *Ring) Public() ed25519.PublicKey { return r.Evidence().Public().(ed25519.PublicKey) }
@@ -64,7 +65,21 @@ func (r *Ring) Public() ed25519.PublicKey { return r.Evidence().Public().(ed2551
 func (r *Ring) ID() string { return record.KeyID(r.Public()) }
 
 // Permits signs origin A's permits and nothing else.
-func (r *Ring) Permits() crypto.Signer { return ed25519.NewKeyFromSeed(r.derive("permit key", "")) }
+func (r *Ring) Permits() crypto.Signer { return r.signer("permit key") }
+
+// A signer is a closure, because a bare private key prints its bytes.
+type signer func() ed25519.PrivateKey
+
+func (r *Ring) signer(purpose string) signer {
+	key := ed25519.NewKeyFromSeed(r.derive(purpose, ""))
+	return func() ed25519.PrivateKey { return key }
+}
+
+func (s signer) Public() crypto.PublicKey { return s().Public() }
+
+func (s signer) Sign(random io.Reader, message []byte, opts crypto.SignerOpts) ([]byte, error) {
+	return s().Sign(random, message, opts)
+}
 
 // Token returns the same 43 characters for the same purpose and subject, and
 // only to a holder of the key file.

@@ -83,7 +83,7 @@ func Sign(key crypto.Signer, version string, body any) (string, error) {
 // Signed reports whether signature is the one that [Sign] gives under key.
 func Signed(key ed25519.PublicKey, version string, body any, signature string) bool {
 	sig, err := base64.RawURLEncoding.DecodeString(signature)
-	return err == nil && base64.RawURLEncoding.EncodeToString(sig) == signature &&
+	return err == nil && len(key) == ed25519.PublicKeySize && base64.RawURLEncoding.EncodeToString(sig) == signature &&
 		ed25519.Verify(key, signed(version, body), sig)
 }
 
