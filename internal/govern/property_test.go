@@ -65,8 +65,9 @@ func TestNoEffectWithoutApprovalAndEveryEffectIsCounted(outer *testing.T) {
 			"fault": func(t *rapid.T) {
 				r.fault.Store([]*fault{nil, dropReply, dropRequest, down}[rapid.IntRange(0, 3).Draw(t, "fault")])
 			},
-			"clock":   func(t *rapid.T) { r.clock.Move(time.Duration(rapid.IntRange(-3, 6).Draw(t, "minutes")) * time.Minute) },
-			"restart": func(*rapid.T) { r.Control = r.start("here", 1) },
+			"clock":                  func(t *rapid.T) { r.clock.Move(time.Duration(rapid.IntRange(-3, 6).Draw(t, "minutes")) * time.Minute) },
+			"approve and apply late": func(t *rapid.T) { step(0)(t); r.clock.Move(record.ManifestLife); step(1)(t) },
+			"restart":                func(*rapid.T) { r.Control = r.start("here", 1) },
 			"": func(t *rapid.T) {
 				n := counts()
 				if origin, counted := r.generations(); counted != n[record.Completed] || origin < counted || origin > counted+n[record.Unknown] || n[record.Unknown] > 1 {

@@ -35,7 +35,7 @@ func (db *DB) Read(ctx context.Context) Reader {
 				defer prepared.Close()
 			}
 		}
-		return stmt.(*sql.Stmt).QueryContext(ctx, args...)
+		return stmt.(*sql.Stmt).QueryContext(ctx, args...) //nolint:sqlclosecheck // the statement lives as long as the pool
 	})
 }
 

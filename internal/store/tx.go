@@ -56,7 +56,7 @@ func (tx *Tx) rows(query string, args []any) (*sql.Rows, error) {
 	if tx.err != nil {
 		return nil, tx.err
 	}
-	stmt, err := tx.conn.prepare(query)
+	stmt, err := tx.conn.prepare(query) //nolint:sqlclosecheck // closed with the connection
 	if err != nil {
 		tx.Fail(err)
 		return nil, err
@@ -105,7 +105,7 @@ func (c *connection) prepare(query string) (*sql.Stmt, error) {
 }
 
 func (c *connection) exec(query string, args ...any) (int64, error) {
-	stmt, err := c.prepare(query)
+	stmt, err := c.prepare(query) //nolint:sqlclosecheck // closed with the connection
 	if err != nil {
 		return 0, err
 	}
