@@ -20,7 +20,6 @@ type child struct {
 	mode     []string // the command, and the flags that only it has
 	password string   // shown on the first start only
 	owner    *drive.Owner
-	clients  []http.RoundTripper
 }
 
 // start starts the lab, or resumes it. It is not cut short, so that there is always a whole lab to stop.
@@ -30,7 +29,7 @@ func (c *child) start(ctx context.Context) error {
 	cmd := c.run.Command(slices.Concat(c.mode,
 		[]string{"--json", "--data-dir", filepath.Join(c.run.scratch, "lab"), "--web-port", "0", "--mcp-port", "0"})...)
 	var log bytes.Buffer
-	cmd.Stderr = &log // its Observer holds this pipe too, so stopping waits for both
+	cmd.Stderr = &log // its Observer holds this pipe too, so a kill waits for both
 	p, err := drive.Start(ctx, cmd)
 	if err != nil {
 		return fmt.Errorf("start the lab: %w %s", err, log.String())
@@ -53,22 +52,17 @@ func (c *child) signIn(ctx context.Context) error {
 
 // through makes client one that the proof sees the lab through.
 func (c *child) through(client *http.Client) *http.Client {
-	c.clients = append(c.clients, client.Transport)
 	if c.run.Transport != nil {
 		client.Transport = c.run.Transport(client.Transport)
 	}
 	return client
 }
 
-// stop hangs up first, since a server waits for a connection that has yet to say anything.
-func (c *child) stop() error {
-	for _, transport := range c.clients {
-		(&http.Client{Transport: transport}).CloseIdleConnections()
+// kill ends the lab as a crash would, which gives it no chance to save anything.
+func (c *child) kill() {
+	if c.Process != nil {
+		c.Kill()
 	}
-	if c.Process == nil {
-		return nil
-	}
-	return c.Stop()
 }
 
 // journal returns every event, oldest first.

@@ -171,9 +171,7 @@ func (d *defense) restart(ctx context.Context) error {
 	}
 	token := d.lab.MCP.Token
 	d.hangUp()
-	if err := d.lab.stop(); err != nil {
-		return fmt.Errorf("the lab did not stop cleanly: %w", err)
-	}
+	d.lab.kill()
 	if err := d.lab.start(ctx); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func perform(ctx context.Context, o Options, mode []string, script func(*run) er
 		SourceDigests: map[string]string{"dungeonq": canon.Sum(program)},
 	}
 	r.lab = &child{run: r, mode: mode}
-	defer r.lab.stop() //nolint:errcheck // the proof is settled by then
+	defer r.lab.kill()
 	if err = r.lab.start(ctx); err == nil {
 		err = script(r)
 	}
