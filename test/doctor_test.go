@@ -92,7 +92,9 @@ func TestDoctorNamesEachFaultAndItsRemedy(t *testing.T) {
 	}
 	sql := func(query string) damage { return writeAt(0, func(tx *store.Tx) { tx.Exec(query) }) }
 	spoil := func(file string) damage {
-		return func(t *testing.T, d server.Dir) { check(t, os.WriteFile(d.Path(file), []byte("something else"), 0o600)) }
+		return func(t *testing.T, d server.Dir) {
+			check(t, os.WriteFile(d.Path(file), []byte("something else"), 0o600))
+		}
 	}
 	remove := func(file string) damage {
 		return func(t *testing.T, d server.Dir) { check(t, os.RemoveAll(d.Path(file))) }
