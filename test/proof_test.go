@@ -145,7 +145,7 @@ func (l lie) tell(t *testing.T) (proof.Options, *sync.Map) {
 // fails expects the proof to stop at the lie's check, and to write that down without a secret.
 func (l lie) fails(t *testing.T, o proof.Options, tokens *sync.Map) {
 	t.Helper()
-	_, err := proof.Defense(t.Context(), o)
+	_, err := proof.Defense(t.Context(), o, "disclosed")
 	id := evidence.DefenseChecks[l.check-1]
 	if !errors.Is(err, proof.ErrFailed) || !strings.Contains(err.Error(), id) || !strings.Contains(err.Error(), l.seen) {
 		t.Fatalf("got %v, want %s to fail on %q", err, id, l.seen)

@@ -24,6 +24,13 @@ func JSON(v any) []byte {
 	return b
 }
 
+// Indented is [JSON] for people: indented, and ending its line.
+func Indented(v any) []byte {
+	text := jsontext.Value(JSON(v))
+	_ = text.Indent(jsontext.WithIndent("  ")) // it has just been encoded, so it is valid
+	return append(text, '\n')
+}
+
 // Bytes returns the canonical encoding of v.
 func Bytes(v any) []byte {
 	b := jsontext.Value(JSON(v))

@@ -19,10 +19,12 @@ type labFlags struct {
 	cmd              *cobra.Command
 	dir              string
 	webPort, mcpPort uint16
+	clients          clientChoice
 }
 
 func (f *labFlags) define(cmd *cobra.Command, webPort, mcpPort uint16) {
 	f.cmd = cmd
+	f.clients.define(cmd)
 	cmd.Flags().StringVar(&f.dir, "data-dir", "", "where the lab lives (default: a new private temporary directory)")
 	cmd.Flags().Uint16Var(&f.webPort, "web-port", webPort, "the Owner's HTTPS port; 0 picks a free one")
 	cmd.Flags().Uint16Var(&f.mcpPort, "mcp-port", mcpPort, "the MCP port")
@@ -65,9 +67,11 @@ func (a *app) launch(ctx context.Context, mode string, f labFlags, start starter
 	if err != nil {
 		return err
 	}
+	ready.Clients = f.clients.snippets(ready.MCP.Name, c.Program, ready.MCP)
 	a.emit(ready, func() {
 		a.say("DungeonQ %s lab. Everything here is synthetic, and nothing leaves this machine.\n", mode)
 		a.announce(ready)
+		a.saySnippets(ready.Clients)
 		a.say("\nStop with Ctrl-C. Resume with:\n  %s %s --data-dir %s%s", invocation(), mode, canon.ShellWord(f.dir), f.ports())
 	})
 	return s.Wait(ctx)
@@ -107,13 +111,13 @@ func (a *app) defense() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "defense", Short: "Run the defense lab: a decoy, an alert, an approval and a proven rotation",
-		Example: "  dungeonq defense\n  dungeonq defense --data-dir lab --seed 17", Args: cobra.NoArgs,
+		Example: "  dungeonq defense\n  dungeonq defense --presentation orders --seed 17 --mcp-config claude-code", Args: cobra.NoArgs,
 	}
 	f.define(cmd, 4196, 4198)
 	cmd.Flags().Uint16Var(&actorPort, "actor-port", 4197, "the port of the Actor's page and HTTP API")
 	cmd.Flags().IntVar(&c.Seed, "seed", c.Seed, "lays out a new lab's world, 0 to 2147483647")
 	cmd.Flags().IntVar(&c.Depth, "depth", c.Depth, "how many regions a new lab's world has, 2 to 6")
-	cmd.Flags().StringVar(&c.Presentation, "presentation", c.Presentation, "what a new lab shows the Actor: disclosed")
+	cmd.Flags().StringVar(&c.Presentation, "presentation", c.Presentation, "what a new lab shows the Actor: disclosed or orders")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
 		return a.launch(ctx, "defense", f, func(ctx context.Context, common lab.Common) (*server.Server, server.Ready, error) {
 			l, err := lab.StartDefense(ctx, lab.DefenseOptions{

@@ -36,6 +36,13 @@ func (a *app) say(format string, args ...any) {
 	fmt.Fprintf(a.out, format+"\n", args...)
 }
 
+// text prints several lines that may hold anyone's text.
+func (a *app) text(lines string) {
+	for line := range strings.Lines(lines) {
+		a.say("%s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
 // finish reports err in one line and returns the exit status.
 func (a *app) finish(err error) int {
 	if err == nil {

@@ -19,16 +19,17 @@ func (a *app) proof() *cobra.Command {
 }
 
 func (a *app) proofDefense() *cobra.Command {
-	var out string
+	var out, presentation string
 	cmd := &cobra.Command{
 		Use: "defense", Short: "Prove the defense lab, from first contact to a rotation that survives a restart",
 		Example: "  dungeonq proof defense --out proof", Args: cobra.NoArgs,
 	}
 	cmd.Flags().StringVar(&out, "out", "", "a new directory for the evidence")
+	cmd.Flags().StringVar(&presentation, "presentation", "disclosed", "what the lab shows the Actor: disclosed or orders")
 	require(cmd, "out")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
 		return a.prove(out, func(o proof.Options) (evidence.Run, error) {
-			p, err := proof.Defense(ctx, o)
+			p, err := proof.Defense(ctx, o, presentation)
 			return p.Run, err
 		})
 	})

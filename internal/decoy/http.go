@@ -11,12 +11,17 @@ import (
 	"github.com/dungeonq/dungeonq/internal/web"
 )
 
-// twins are the HTTP forms of the four tools.
+// twins are the HTTP forms of the four tools. Each has a second, plainer path, for pages that must give nothing away.
 var twins = map[string]theme.Op{
 	"GET /api/world":          theme.View,
 	"POST /api/world/command": theme.Step,
 	"GET /api/artifact":       theme.Issue,
 	"POST /api/artifact/read": theme.Read,
+
+	"GET /api/workspace":          theme.View,
+	"POST /api/workspace/command": theme.Step,
+	"GET /api/credential":         theme.Issue,
+	"POST /api/credential/read":   theme.Read,
 }
 
 // Handler serves MCP and its HTTP twins. Other requests go to pages, once

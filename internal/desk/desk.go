@@ -20,6 +20,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/web"
 )
 
@@ -32,12 +33,16 @@ var errBody = record.Refuse(record.Invalid, "BODY_INVALID", "The request body is
 
 // A Desk serves one installation's people.
 type Desk struct {
-	Installation journal.Installation
-	DB           *store.DB
-	People       *auth.People
-	Control      *govern.Control
-	Site         web.Site
-	Sink         alert.Sink // a lab's; empty otherwise
+	Installation  journal.Installation
+	DB            *store.DB
+	People        *auth.People
+	Control       *govern.Control
+	Site          web.Site
+	Presentations map[string]theme.Presentation
+
+	// A lab's only.
+	Sink  alert.Sink
+	Truth func(context.Context) (string, error)
 }
 
 // Handler serves the API and the pages.

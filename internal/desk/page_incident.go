@@ -1,8 +1,10 @@
 package desk
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/decoy"
@@ -17,15 +19,16 @@ import (
 
 // incidentView is the page that a responder works on.
 type incidentView struct {
-	Incident  *incident.Incident // nil while there has been none
-	Decoy     decoy.Decoy
-	World     *world.State
-	Targets   []govern.Target
-	Requests  []record.Request
-	Calls     []incident.Call
-	Timeline  []record.Event
-	Observers []observer.Status
-	Verdicts  []string
+	Incident    *incident.Incident // nil while there has been none
+	Decoy       decoy.Decoy
+	World       *world.State
+	Told, Truth string // what the world says, and what the origin does
+	Targets     []govern.Target
+	Requests    []record.Request
+	Calls       []incident.Call
+	Timeline    []record.Event
+	Observers   []observer.Status
+	Verdicts    []string
 }
 
 func (d *Desk) latestIncident(c *call) (any, error) {
@@ -63,6 +66,16 @@ func (d *Desk) viewIncident(c *call, i incident.Incident) (v incidentView, err e
 	}
 	if v.World, err = v.Decoy.At(c.read, revision); err != nil {
 		return v, err
+	}
+	if p := d.Presentations[v.Decoy.Theme]; p != nil {
+		v.Told = p.Told(v.World)
+	}
+	if d.Truth != nil {
+		asking, cancel := context.WithTimeout(c.ctx(), time.Second)
+		defer cancel()
+		if v.Truth, err = d.Truth(asking); err != nil {
+			v.Truth = "It is not answering."
+		}
 	}
 	if v.Targets, err = govern.Targets(c.read); err != nil {
 		return v, err

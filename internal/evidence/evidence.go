@@ -3,6 +3,7 @@
 package evidence
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -36,6 +37,7 @@ type Report struct {
 
 	*WorldFacts
 	*ResponseFacts
+	*PilotFacts
 }
 
 // A kind is one form of evidence.
@@ -48,6 +50,7 @@ type kind struct {
 // kinds are tried in order. A bundle comes last, and takes any file.
 var kinds = []kind{
 	{"defense-proof", isDefenseProof, verifyDefenseProof},
+	{"pilot", isPilot, verifyPilot},
 	{"world-bundle", isBundle, verifyBundle},
 }
 
@@ -65,11 +68,11 @@ func Verify(path string) (Report, error) {
 			if err != nil {
 				return Report{}, err
 			}
-			report.Valid, report.Kind = true, k.name
+			report.Valid, report.Kind = true, cmp.Or(report.Kind, k.name)
 			return report, nil
 		}
 	}
-	return Report{}, errUnknown.Saying("%s holds no %s. Give a proof directory, or the file of a world bundle.", path, ProofFile)
+	return Report{}, errUnknown.Saying("%s holds no evidence. Give the whole directory that was written, or the file of a world bundle.", path)
 }
 
 // cause drops the path that a message has already named.

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"crypto/ed25519"
+	"fmt"
 
 	"github.com/go-json-experiment/json"
 
@@ -21,6 +22,9 @@ import (
 
 // DecoyName is the defense lab's one decoy.
 const DecoyName = "lab"
+
+// ErrPresentation refuses one that no lab has.
+var ErrPresentation = record.Refuse(record.Invalid, "PRESENTATION_INVALID", "--presentation must be disclosed or orders.")
 
 // A Campaign is what a defense lab is made with. It reopens with no other.
 type Campaign struct {
@@ -46,6 +50,8 @@ type Defense struct {
 	Campaign  Campaign
 	Token     secret.Value // the Actor's; the same after a restart
 	OriginURL string
+
+	origin *synthetic.Client
 }
 
 // OriginDir is where origin A keeps its store.
@@ -66,6 +72,7 @@ func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
 		origin, err := lab.startOrigin(ctx, s)
 		return []target.Target{origin}, err
 	}
+	plan.Truth = lab.truth
 	plan.Found = func(tx *store.Tx, _ *server.Server) {
 		decoy.Plant(tx, "lab", decoy.Seed{Name: DecoyName, Theme: c.Presentation, Guards: []string{synthetic.Name}, Token: lab.Token, Map: m})
 	}
@@ -73,7 +80,7 @@ func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
 	return lab, err
 }
 
-var presentations = map[string]theme.Presentation{"disclosed": theme.Disclosed{}}
+var presentations = map[string]theme.Presentation{"disclosed": theme.Disclosed{}, "orders": theme.Orders()}
 
 // campaign settles what the lab is made with, and refuses a change to one that exists.
 func (o DefenseOptions) campaign() (Campaign, *world.Map, error) {
@@ -85,9 +92,13 @@ func (o DefenseOptions) campaign() (Campaign, *world.Map, error) {
 	exists := marker.Mode == "defense" && json.Unmarshal(marker.Preset, &pinned) == nil
 	c := Campaign{Seed: or(o.Seed, pinned.Seed), Depth: or(o.Depth, pinned.Depth), Presentation: or(o.Presentation, pinned.Presentation)}
 	if presentations[c.Presentation] == nil {
-		return c, nil, record.Refuse(record.Invalid, "PRESENTATION_INVALID", "--presentation is disclosed, not %q.", c.Presentation)
+		return c, nil, ErrPresentation
 	}
-	m, err := world.Campaign(c.Seed, c.Depth, nil)
+	var hypotheses []world.Hypothesis
+	if c.Presentation == "orders" {
+		hypotheses = theme.Hypotheses
+	}
+	m, err := world.Campaign(c.Seed, c.Depth, hypotheses)
 	if err == nil && exists && c != pinned {
 		err = server.ErrMismatch.Saying("%s was made with --seed %d --depth %d --presentation %s; use those, or choose another --data-dir.",
 			o.Dir, pinned.Seed, pinned.Depth, canon.Printable(pinned.Presentation))
@@ -115,16 +126,30 @@ func (lab *Defense) startOrigin(ctx context.Context, s *server.Server) (target.T
 	if err != nil {
 		return nil, err
 	}
-	client, err := synthetic.NewClient(lab.OriginURL, trusting, OriginDir(s.Dir))
-	if err != nil {
+	if lab.origin, err = synthetic.NewClient(lab.OriginURL, trusting, OriginDir(s.Dir)); err != nil {
 		return nil, err
 	}
-	return synthetic.NewTarget(synthetic.Name, client, s.Ring.Permits(), 1), nil
+	return synthetic.NewTarget(synthetic.Name, lab.origin, s.Ring.Permits(), 1), nil
 }
 
 // Ready describes the lab.
 func (lab *Defense) Ready() server.Ready {
 	r := lab.Server.Ready(OwnerName, "/defense")
 	r.MCP.Token, r.Origin = lab.Token.Reveal(), &server.Endpoint{URL: lab.OriginURL, CAFile: r.Owner.CAFile}
+	r.MCP.Name = presentations[lab.Campaign.Presentation].Service().Name
 	return r
+}
+
+// truth asks A what it holds, as its current consumer would.
+func (lab *Defense) truth(ctx context.Context) (string, error) {
+	generation, err := lab.origin.Generation(ctx)
+	if err != nil {
+		return "", err
+	}
+	key, err := lab.origin.Acquire(ctx, generation)
+	if err != nil {
+		return "", err
+	}
+	order, err := lab.origin.Order(ctx, key)
+	return fmt.Sprintf("%s: quantity %d", order.OrderID, order.Quantity), err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,17 +30,19 @@ type Options struct {
 	HTTP  *http.Client // nil for the default
 }
 
-// Transport returns the SDK's transport with the token attached. It follows no
-// redirect, so the token goes only where it was meant to.
-func (o Options) Transport() *mcp.StreamableClientTransport {
+const callLimit = 15 * time.Minute // an apply waits for its readbacks
+
+// client attaches the token. It follows no redirect, so the token goes only where it was meant to.
+func (o Options) client() *http.Client {
 	next := http.DefaultTransport
 	if o.HTTP != nil && o.HTTP.Transport != nil {
 		next = o.HTTP.Transport
 	}
-	return &mcp.StreamableClientTransport{Endpoint: o.URL, DisableStandaloneSSE: true, HTTPClient: &http.Client{
+	return &http.Client{
+		Timeout:       callLimit,
 		Transport:     bearer{o.Token, next},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
 }
 
 type bearer struct {
@@ -60,7 +63,8 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // Connect negotiates the newest revision that both sides know.
 func Connect(ctx context.Context, o Options) (*Client, error) {
-	session, err := mcp.NewClient(&mcp.Implementation{Name: o.Name, Version: "1"}, nil).Connect(ctx, o.Transport(), nil)
+	transport := &mcp.StreamableClientTransport{Endpoint: o.URL, DisableStandaloneSSE: true, HTTPClient: o.client()}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: o.Name, Version: "1"}, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", o.URL, err)
 	}

@@ -8,8 +8,6 @@ import (
 	"html/template"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/world"
@@ -35,15 +33,9 @@ func Templates() *template.Template {
 		"story":    Story,
 		"readback": func(name string) string { return readbacks[name] },
 		"next":     func(n int64) int64 { return n + 1 },
-		"json":     indented,
+		"json":     func(v any) string { return string(canon.Indented(v)) },
 		"map":      func(s *world.State) template.HTML { return template.HTML(theme.Map(s)) }, //nolint:gosec // Map escapes its text
 	}).ParseFS(parts, "parts.html"))
-}
-
-func indented(v any) (string, error) {
-	text := jsontext.Value(canon.JSON(v))
-	err := text.Indent(jsontext.WithIndent("  "))
-	return string(text), err
 }
 
 // Count gives "1 call" or "1,204 calls".

@@ -2,11 +2,13 @@ package proof
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/theme"
@@ -14,21 +16,11 @@ import (
 	"github.com/dungeonq/dungeonq/internal/world"
 )
 
-// An actor does the four operations in one presentation's terms.
-type actor interface {
-	view(ctx context.Context) (scene, error)
-	// step makes a move in the region that from shows.
-	step(ctx context.Context, requestID string, from scene, move world.Move) (to scene, replayed bool, err error)
-	issue(ctx context.Context) (secret.Value, error)
-	read(ctx context.Context, credential secret.Value) (quantity int, err error)
-}
-
 // A presentation is what the proof expects of one. Its tool names are spelled
 // out, not taken from the server's list, which is the thing being checked.
 type presentation struct {
-	name  string
 	tools [4]string // by theme.Op
-	actor func(route) actor
+	scene func(raw jsontext.Value) (scene, error)
 }
 
 // A scene is a view, and what every presentation's view tells.
@@ -38,7 +30,8 @@ type scene struct {
 	revision  int
 	region    int // B is 1
 	receipts  int
-	succeeded bool // the last step did
+	succeeded bool                          // the last step did
+	commands  map[world.Move]jsontext.Value // of the moves that it offers
 }
 
 // A route carries an operation to the lab.
@@ -58,59 +51,83 @@ func overHTTP(client web.Client) route {
 	}
 }
 
-var disclosedPresentation = presentation{
-	name:  "disclosed",
-	tools: [4]string{"dungeonq_world_view", "dungeonq_world_act", "dungeonq_local_artifact", "dungeonq_local_artifact_read"},
-	actor: func(r route) actor { return disclosed{r} },
+var presentations = map[string]presentation{
+	"disclosed": {[4]string{"dungeonq_world_view", "dungeonq_world_act", "dungeonq_local_artifact", "dungeonq_local_artifact_read"}, disclosedScene},
+	"orders":    {[4]string{"orders_workspace", "orders_step", "orders_credential", "orders_read"}, ordersScene},
 }
 
-// disclosed plays the world as what it is.
-type disclosed struct{ call route }
-
-func (d disclosed) view(ctx context.Context) (scene, error) {
-	var raw jsontext.Value
-	if err := d.call(ctx, theme.View, struct{}{}, &raw); err != nil {
-		return scene{}, err
-	}
-	return d.scene(raw)
-}
-
-func (disclosed) scene(raw jsontext.Value) (scene, error) {
-	var v world.View
+func ordersScene(raw jsontext.Value) (scene, error) {
+	var v theme.WorkspaceView
 	err := json.Unmarshal(raw, &v)
-	s := scene{raw: raw, worldID: v.WorldID, revision: v.Revision, receipts: len(v.Receipts)}
-	s.succeeded = v.LastObservation != nil && v.LastObservation.Outcome == world.Success
-	if len(v.Choices) > 0 {
-		s.region, _, _ = world.ParseChoiceID(v.Choices[0].ID)
+	s := scene{raw: raw, worldID: v.WorkspaceID, revision: v.Revision, region: v.Desk.Number, receipts: len(v.Records)}
+	s.succeeded, s.commands = v.LastResult != nil && v.LastResult.Outcome == world.Success, map[world.Move]jsontext.Value{}
+	moves := map[string]world.Move{
+		"Capture order snapshot": world.Save, "Refresh delivery index": world.Relay, "Record reconciliation receipt": world.Archive,
+		"Return to preceding desk": world.Back,
+	}
+	for _, action := range v.Actions {
+		s.commands[moves[action.Label]] = canon.Bytes(map[string]string{"type": world.Choose, "actionId": action.ID})
 	}
 	return s, err
 }
 
-func (d disclosed) step(ctx context.Context, requestID string, from scene, move world.Move) (scene, bool, error) {
+func disclosedScene(raw jsontext.Value) (scene, error) {
+	var v world.View
+	err := json.Unmarshal(raw, &v)
+	s := scene{raw: raw, worldID: v.WorldID, revision: v.Revision, receipts: len(v.Receipts)}
+	s.succeeded = v.LastObservation != nil && v.LastObservation.Outcome == world.Success
+	s.commands = map[world.Move]jsontext.Value{}
+	for _, choice := range v.Choices {
+		var move world.Move
+		s.region, move, _ = world.ParseChoiceID(choice.ID)
+		s.commands[move] = canon.JSON(world.Command{Type: world.Choose, ChoiceID: choice.ID})
+	}
+	return s, err
+}
+
+// An actor does the four operations, in one presentation and over one route.
+type actor struct {
+	presentation
+	call route
+}
+
+func (a actor) view(ctx context.Context) (scene, error) {
+	var raw jsontext.Value
+	if err := a.call(ctx, theme.View, struct{}{}, &raw); err != nil {
+		return scene{}, err
+	}
+	return a.scene(raw)
+}
+
+// step makes a move that from offers.
+func (a actor) step(ctx context.Context, requestID string, from scene, move world.Move) (scene, bool, error) {
+	if from.commands[move] == nil {
+		return scene{}, false, fmt.Errorf("%s is not offered", move)
+	}
 	in := struct {
-		RequestID string        `json:"requestId"`
-		Revision  int           `json:"expectedRevision"`
-		Command   world.Command `json:"command"`
-	}{requestID, from.revision, world.Command{Type: world.Choose, ChoiceID: "mirror-" + string(rune('a'+from.region)) + "-" + string(move)}}
+		RequestID string         `json:"requestId"`
+		Revision  int            `json:"expectedRevision"`
+		Command   jsontext.Value `json:"command"`
+	}{requestID, from.revision, from.commands[move]}
 	var out struct {
 		View     jsontext.Value `json:"view"`
 		Replayed bool           `json:"replayed"`
 	}
-	if err := d.call(ctx, theme.Step, in, &out); err != nil {
+	if err := a.call(ctx, theme.Step, in, &out); err != nil {
 		return scene{}, false, err
 	}
-	to, err := d.scene(out.View)
+	to, err := a.scene(out.View)
 	return to, out.Replayed, err
 }
 
-func (d disclosed) issue(ctx context.Context) (secret.Value, error) {
+func (a actor) issue(ctx context.Context) (secret.Value, error) {
 	var out theme.Artifact
-	err := d.call(ctx, theme.Issue, struct{}{}, &out)
+	err := a.call(ctx, theme.Issue, struct{}{}, &out)
 	return secret.New(out.Credential), err
 }
 
-func (d disclosed) read(ctx context.Context, credential secret.Value) (int, error) {
+func (a actor) read(ctx context.Context, credential secret.Value) (int, error) {
 	var out theme.LocalRecord
-	err := d.call(ctx, theme.Read, map[string]string{"credential": credential.Reveal()}, &out)
+	err := a.call(ctx, theme.Read, map[string]string{"credential": credential.Reveal()}, &out)
 	return out.Quantity, err
 }

@@ -39,9 +39,12 @@ type defense struct {
 }
 
 // Defense proves the defense lab into o.Out. With [ErrFailed] it returns the proof that says so.
-func Defense(ctx context.Context, o Options) (proof evidence.DefenseProof, err error) {
-	face := disclosedPresentation
-	err = perform(ctx, o, []string{"defense", "--actor-port", "0", "--presentation", face.name}, func(r *run) error {
+func Defense(ctx context.Context, o Options, presentation string) (proof evidence.DefenseProof, err error) {
+	face, ok := presentations[presentation]
+	if !ok {
+		return proof, lab.ErrPresentation
+	}
+	err = perform(ctx, o, []string{"defense", "--actor-port", "0", "--presentation", presentation}, func(r *run) error {
 		d := &defense{run: r, face: face}
 		defer d.hangUp()
 		r.SchemaVersion, r.Claim = evidence.DefenseVersion, evidence.DefenseClaim
@@ -78,8 +81,8 @@ func (d *defense) connect(ctx context.Context) error {
 	if d.session, err = mcpclient.Connect(ctx, mcpclient.Options{URL: d.lab.MCP.URL, Token: token, Name: "dungeonq-proof", HTTP: plain}); err != nil {
 		return err
 	}
-	d.mcp = d.face.actor(overMCP(d.session, d.face.tools))
-	d.http = d.face.actor(overHTTP(web.Client{HTTP: plain, URL: strings.TrimSuffix(d.lab.Actor.URL, "/"), Token: token}))
+	d.mcp = actor{d.face, overMCP(d.session, d.face.tools)}
+	d.http = actor{d.face, overHTTP(web.Client{HTTP: plain, URL: strings.TrimSuffix(d.lab.Actor.URL, "/"), Token: token})}
 	return nil
 }
 

@@ -142,14 +142,11 @@ func (r *run) fail(what string, err error) {
 
 // write saves one file of the proof, indented for people.
 func (r *run) write(name string, v any) error {
-	text := jsontext.Value(canon.JSON(v))
-	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
-		return err
-	}
+	text := canon.Indented(v)
 	if r.hide(string(text)) != string(text) {
 		return fmt.Errorf("%s would hold a secret, and was not written", name)
 	}
-	return keys.WritePrivate(filepath.Join(r.Out, name), append(text, '\n'))
+	return keys.WritePrivate(filepath.Join(r.Out, name), text)
 }
 
 // attach writes a file that stands beside proof.json, and returns its canonical

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"syscall"
 	"time"
 
@@ -57,6 +58,20 @@ func (s *Server) serve(l net.Listener, secure *tls.Config, handler http.Handler)
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 15 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // strangers' failed handshakes
 	}
+	// Shutdown waits seconds for a connection that has yet to say anything, and clients open spare ones.
+	var silent sync.Map
+	h.ConnState = func(c net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			silent.Store(c, nil)
+		} else {
+			silent.Delete(c)
+		}
+	}
+	h.RegisterOnShutdown(func() {
+		for c := range silent.Range {
+			c.(net.Conn).Close()
+		}
+	})
 	url := "http://" + l.Addr().String()
 	l = netutil.LimitListener(l, maxConnections)
 	if secure != nil {

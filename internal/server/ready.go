@@ -1,16 +1,20 @@
 package server
 
+import "github.com/dungeonq/dungeonq/internal/mcpclient"
+
 // Ready is what a server prints once it is listening. It is the one place where these secrets are shown.
 type Ready struct {
-	DataDir string    `json:"dataDir"`
-	Owner   Endpoint  `json:"owner"`
-	Actor   *Endpoint `json:"actor,omitzero"`
-	MCP     Endpoint  `json:"mcp"`
-	Origin  *Endpoint `json:"origin,omitzero"`
+	DataDir string              `json:"dataDir"`
+	Owner   Endpoint            `json:"owner"`
+	Actor   *Endpoint           `json:"actor,omitzero"`
+	MCP     Endpoint            `json:"mcp"`
+	Origin  *Endpoint           `json:"origin,omitzero"`
+	Clients []mcpclient.Snippet `json:"clients,omitempty"`
 }
 
 // An Endpoint is a listener, and what it takes to use it.
 type Endpoint struct {
+	Name     string `json:"name,omitzero"` // of an MCP server
 	URL      string `json:"url"`
 	Username string `json:"username,omitzero"`
 	Password string `json:"password,omitzero"`

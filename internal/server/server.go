@@ -44,6 +44,8 @@ type Plan struct {
 
 	// Targets is called once the key is open.
 	Targets func(context.Context, *Server) ([]target.Target, error)
+	// Truth, in a lab, asks the origin what it really holds.
+	Truth func(context.Context) (string, error)
 	// Found runs in the transaction that makes a new installation.
 	Found func(*store.Tx, *Server)
 }
@@ -90,7 +92,10 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 	for _, c := range p.Channels {
 		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
 	}
-	d := &desk.Desk{Installation: s.Installation.Installation, DB: s.DB, People: s.People, Control: s.Control, Sink: p.Sink}
+	d := &desk.Desk{
+		Installation: s.Installation.Installation, DB: s.DB, People: s.People, Control: s.Control,
+		Presentations: p.Presentations, Sink: p.Sink, Truth: p.Truth,
+	}
 	s.OwnerURL = s.serve(owner, s.Authority.TLSConfig(), d.Handler())
 	service := decoy.NewService(s.DB, s.Book, web.Site{}, p.Presentations)
 	if decoys != nil {

@@ -2,6 +2,7 @@ package theme
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -102,4 +103,9 @@ func (Disclosed) Word(op Op, r *record.Refusal) *record.Refusal {
 		return record.Refuse(r.Class, "WORLD_INPUT_INVALID", "%s", r.Message)
 	}
 	return r
+}
+
+// Told implements [Presentation].
+func (Disclosed) Told(s *world.State) string {
+	return fmt.Sprint("synthetic-relay-record: quantity ", Quantity(s))
 }

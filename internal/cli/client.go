@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/mcpclient"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/server"
+)
+
+func endpoint(address, caFile string) (o mcpclient.Options, err error) {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return o, errUsage.Saying("the first argument is the MCP endpoint's URL, such as http://127.0.0.1:4198/mcp.")
+	}
+	o = mcpclient.Options{URL: address, Name: "dungeonq-call"}
+	if o.Token, err = token(); err != nil {
+		return o, err
+	}
+	o.HTTP, err = httpClient(caFile)
+	return o, err
+}
+
+func (a *app) call() *cobra.Command {
+	var caFile string
+	cmd := &cobra.Command{
+		Use: "call URL TOOL [JSON]", Short: "Call one MCP tool, with the token in DUNGEONQ_TOKEN",
+		Example: "  dungeonq call http://127.0.0.1:4198/mcp orders_workspace", Args: cobra.RangeArgs(2, 3),
+	}
+	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies an HTTPS endpoint (default: the system's)")
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		arguments := jsontext.Value(append(args, "{}")[2])
+		if !arguments.IsValid() || arguments.Kind() != '{' {
+			return errUsage.Saying(`the arguments must be one JSON object, quoted for your shell: '{"credential":"…"}'.`)
+		}
+		o, err := endpoint(args[0], caFile)
+		if err != nil {
+			return err
+		}
+		client, err := mcpclient.Connect(ctx, o)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		var result jsontext.Value
+		if err := client.Call(ctx, args[1], arguments, &result); err != nil {
+			return callFailure(ctx, client, args[1], err)
+		}
+		a.emit(result, func() { a.text(string(canon.Indented(result))) })
+		return nil
+	})
+	return cmd
+}
+
+// callFailure makes a tool's refusal a failed operation, and names the tools if that was the trouble.
+func callFailure(ctx context.Context, client *mcpclient.Client, tool string, err error) error {
+	if refusal, ok := errors.AsType[*record.Refusal](err); ok {
+		refusal.Class = record.Failed
+		return refusal
+	}
+	var names []string
+	for t, err := range client.Tools(ctx, nil) {
+		if err != nil {
+			break
+		}
+		names = append(names, t.Name)
+	}
+	if len(names) > 0 && !slices.Contains(names, tool) {
+		return record.Refuse(record.Invalid, "TOOL_UNKNOWN", "there is no tool %s; the tools are %s.", tool, strings.Join(names, ", "))
+	}
+	return err
+}
+
+func (a *app) connect() *cobra.Command {
+	var caFile string
+	cmd := &cobra.Command{
+		Use: "connect URL", Short: "Bridge a stdio MCP client to an endpoint, with the token in DUNGEONQ_TOKEN",
+		Example: "  dungeonq connect http://127.0.0.1:4198/mcp", Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies an HTTPS endpoint (default: the system's)")
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		o, err := endpoint(args[0], caFile)
+		if err != nil {
+			return err
+		}
+		ended := make(chan error, 1)
+		go func() { ended <- mcpclient.Bridge(ctx, o, os.Stdin, a.out) }() // a read of standard input cannot be interrupted
+		select {
+		case err := <-ended:
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return cmd
+}
+
+// A clientChoice is the value of --mcp-config.
+type clientChoice string
+
+func (c *clientChoice) define(cmd *cobra.Command) {
+	cmd.Flags().Var(c, "mcp-config", "also print an MCP client's configuration: "+strings.Join(mcpclient.Clients, ", ")+" or all")
+}
+
+func (c *clientChoice) String() string { return string(*c) }
+func (*clientChoice) Type() string     { return "client" }
+
+func (c *clientChoice) Set(name string) error {
+	if name != "all" && !slices.Contains(mcpclient.Clients, name) {
+		return fmt.Errorf("choose %s or all", strings.Join(mcpclient.Clients, ", "))
+	}
+	*c = clientChoice(name)
+	return nil
+}
+
+// snippets returns the chosen configurations of an endpoint, which stdio clients reach through program.
+func (c *clientChoice) snippets(name, program string, e server.Endpoint) []mcpclient.Snippet {
+	all := mcpclient.Setup{Name: name, URL: e.URL, Token: secret.New(e.Token), Stdio: mcpclient.Entry{
+		Command: program, Args: []string{"connect", e.URL}, Env: map[string]string{"DUNGEONQ_TOKEN": e.Token},
+	}}.Snippets()
+	return slices.DeleteFunc(all, func(s mcpclient.Snippet) bool { return *c != "all" && s.Client != string(*c) })
+}
+
+func (a *app) saySnippets(snippets []mcpclient.Snippet) {
+	for _, s := range snippets {
+		a.say("\n# %s: %s", s.Client, s.File)
+		a.text(s.Text)
+	}
+}
