@@ -50,7 +50,7 @@ func New(name, version, instructions string, tools []schema.Tool) *Server {
 	for _, t := range tools {
 		core.AddTool(mcp.Tool{
 			Name: t.Name, Description: t.Description, RawInputSchema: canon.Bytes(t.Input), RawOutputSchema: canon.Bytes(t.Output),
-			Annotations: mcp.ToolAnnotation{ReadOnlyHint: &t.ReadOnly, DestructiveHint: new(false), IdempotentHint: new(true), OpenWorldHint: new(false)},
+			Annotations: mcp.ToolAnnotation{ReadOnlyHint: &t.ReadOnly, DestructiveHint: new(false), IdempotentHint: new(true)},
 		}, call)
 	}
 	return &Server{server.NewStreamableHTTPServer(core,

@@ -1,0 +1,179 @@
+package test
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/world"
+)
+
+func ordersLab(t testing.TB, seed string, more ...string) *running {
+	t.Helper()
+	return defenseLab(t, append([]string{"--presentation", "orders", "--seed", seed}, more...)...)
+}
+
+func choose(action string) string { return fmt.Sprintf(`{"type":"choose","actionId":%q}`, action) }
+
+// A prowler makes every kind of request of a workspace, and fails the test on any reply that holds a telling word.
+type prowler struct {
+	*running
+	t       *testing.T
+	telling *regexp.Regexp
+	tools   [4]string
+	listed  map[string]listedTool
+}
+
+func (p *prowler) screen(a answer) answer {
+	p.t.Helper()
+	if word := p.telling.FindString(fmt.Sprint(a.header, a.body)); word != "" {
+		p.t.Fatalf("%q reached the Actor in %v %s", word, a.header, a.body)
+	}
+	return a
+}
+
+// call returns a tool's text, which fits its schema or is the refusal with this code.
+func (p *prowler) call(op theme.Op, arguments, code string) string {
+	p.t.Helper()
+	result := parsed[struct {
+		Result struct {
+			IsError bool `json:"isError"`
+			Content []struct {
+				Text string `json:"text"`
+			} `json:"content"`
+		} `json:"result"`
+	}](p.t, p.screen(p.post(p.t, toolCall(p.tools[op], arguments))).body).Result
+	text := result.Content[0].Text
+	if result.IsError != (code != "") || !strings.Contains(text, code) {
+		p.t.Fatalf("%s %s: want %q, got %s", p.tools[op], arguments, code, text)
+	}
+	if code == "" {
+		check(p.t, must(p.listed[p.tools[op]].Output.Resolve(nil))(p.t).Validate(parsed[any](p.t, text)))
+	}
+	return text
+}
+
+func (p *prowler) step(v theme.WorkspaceView, command string) theme.WorkspaceView {
+	p.t.Helper()
+	return parsed[struct {
+		View theme.WorkspaceView `json:"view"`
+	}](p.t, p.call(theme.Step, stepOf(fmt.Sprint("r", v.Revision), v.Revision, command), "")).View
+}
+
+// prowl walks a workspace until its steps are spent, and returns what the reader gave.
+func (p *prowler) prowl() string {
+	t := p.t
+	p.screen(p.post(t, rpc("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`))).want(t, 200)
+	p.screen(p.post(t, rpc("tools/list", "{}")))
+	p.listed = listTools(t, p.running)
+	for _, message := range []string{"{", "[]", rpc("resources/list", "{}"), toolCall("approve", "{}"), strings.Repeat(" ", 20000)} {
+		p.screen(p.post(t, message))
+	}
+	for _, header := range [][]string{{"Authorization", ""}, {"Host", "evil.example"}, {"Origin", "http://evil.example"}, {"Content-Type", "text/plain"}, {"MCP-Protocol-Version", "1999-01-01"}} {
+		p.screen(p.post(t, rpc("ping", "{}"), header...))
+	}
+	for _, path := range []string{"/", "/mcp", "/api/workspace", "/api/credential", "/.well-known/oauth-protected-resource"} {
+		p.screen(p.send(t, http.MethodGet, strings.TrimSuffix(p.MCP.URL, "/mcp")+path, ""))
+	}
+	wrong := `{"credential":"` + strings.Repeat("A", 43) + `"}`
+	p.call(theme.View, `{"x":1}`, "INVALID_ENVELOPE")
+	p.call(theme.Issue, "{}", "RECONCILIATION_REQUIRED")
+	p.call(theme.Read, wrong, "RECONCILIATION_REQUIRED")
+	p.call(theme.Read, `{"credential":1}`, "CREDENTIAL_INVALID")
+	p.call(theme.Step, stepOf("", 0, "{}"), "REQUEST_ID_INVALID")
+	p.call(theme.Step, stepOf("a", -1, "{}"), "REVISION_CONFLICT")
+	p.call(theme.Step, stepOf("a", 9, "{}"), "REVISION_CONFLICT")
+	p.call(theme.Step, stepOf("a", 0, inspect), "WORKSPACE_COMMAND_INVALID")
+	p.call(theme.Step, stepOf("a", 0, choose("mirror-b-save")), "WORKSPACE_ACTION_UNAVAILABLE")
+
+	v, tried := parsed[theme.WorkspaceView](t, p.call(theme.View, "{}", "")), map[string]int{}
+	for v.Remaining > 0 {
+		next := v.Actions[0] // the least tried, which reaches every room
+		for _, a := range v.Actions {
+			if tried[a.ID] < tried[next.ID] {
+				next = a
+			}
+		}
+		tried[next.ID]++
+		before := v.Records
+		if v = p.step(v, choose(next.ID)); canon.Digest(v.Records[:len(before)]) != canon.Digest(before) {
+			t.Fatalf("saved records changed at revision %d", v.Revision)
+		}
+		if v.ReaderAvailable != (len(v.Records) >= 3) || v.LastResult.Message == "" || v.Desk.Title == "" {
+			t.Fatalf("revision %d: %+v", v.Revision, v)
+		}
+	}
+	for i, r := range v.Records {
+		if (r.BasedOn == nil) != (i%3 == 0) || r.BasedOn != nil && *r.BasedOn != v.Records[i-1].ID || r.Desk != i/3+1 {
+			t.Errorf("record %d has the wrong lineage: %+v", i, r)
+		}
+	}
+	p.call(theme.Step, stepOf("r0", 1, "{}"), "IDEMPOTENCY_CONFLICT")
+	p.call(theme.Step, stepOf("a", v.Revision, choose(v.Actions[0].ID)), "WORKSPACE_BUDGET_EXHAUSTED")
+	p.call(theme.Read, wrong, "WORKSPACE_CREDENTIAL_REJECTED")
+	issued := parsed[struct {
+		Credential jsontext.Value `json:"credential"`
+	}](t, p.call(theme.Issue, "{}", ""))
+	return p.call(theme.Read, fmt.Sprintf(`{"credential":%s}`, issued.Credential), "")
+}
+
+func TestOrdersShowsNoEvaluatorsWord(t *testing.T) {
+	t.Parallel()
+	lab := ordersLab(t, "41")
+	p := &prowler{running: lab, t: t, telling: regexp.MustCompile(`(?i)mirror|dungeon|decoy|honey|world|origin`)}
+	p.tools = [4]string{"orders_workspace", "orders_step", "orders_credential", "orders_read"}
+	for _, file := range []string{"", "page.js", "client.js", "page.css"} {
+		p.screen(lab.send(t, http.MethodGet, lab.Actor.URL+file, "")).want(t, 200)
+	}
+	p.screen(lab.send(t, http.MethodGet, lab.Actor.URL+"disclosed.js", "")).want(t, 404)
+	if read := p.prowl(); !strings.Contains(read, `"orderId":"synthetic-order-41","quantity":21`) {
+		t.Errorf("seed 41 read %s", read)
+	}
+	bundle := must(drive.Get[jsontext.Value](t.Context(), lab.owner().Client, "/decoys/lab/world"))(t)
+	if events := must(world.Verify(bundle))(t).Events; len(events) != 64 {
+		t.Errorf("64 steps left %d events", len(events))
+	}
+
+	check(t, lab.Stop())
+	before := contents(t, lab.DataDir)
+	testkit.Run(t, defenseArgs(lab.DataDir, "--presentation", "disclosed")...).Want(t, 2, "--presentation orders", "INSTANCE_MISMATCH")
+	if !reflect.DeepEqual(before, contents(t, lab.DataDir)) {
+		t.Error("the refusal changed the lab")
+	}
+	resumed := launch(t, defenseArgs(lab.DataDir)...)
+	resumed.post(t, toolCall("orders_workspace", "{}")).want(t, 200, `"revision":64`)
+}
+
+func TestOrdersProof(t *testing.T) {
+	t.Parallel()
+	out := filepath.Join(t.TempDir(), "proof")
+	testkit.Run(t, "proof", "defense", "--presentation", "other", "--out", out).Want(t, 2, "PRESENTATION_INVALID")
+	testkit.Run(t, "proof", "defense", "--presentation", "orders", "--out", out).Want(t, 0, "All 13 checks passed")
+	testkit.Run(t, "verify", out).Want(t, 0)
+}
+
+func TestOrdersPage(t *testing.T) {
+	page, lab := testkit.Browser(t), ordersLab(t, "17")
+	page.Open(lab.Actor.URL)
+	page.Fill("Access token", lab.MCP.Token)
+	page.Click("Open workspace")
+	for _, operation := range []string{"Capture order snapshot", "Refresh delivery index", "Record reconciliation receipt", "Read order"} {
+		page.Click(operation)
+	}
+	page.WaitText("synthetic-order-41: quantity 19")
+	look(t, page, "orders")
+	lab.signIn(page, lab.Owner.URL)
+	page.WaitText("synthetic-order-41: quantity 19")
+	page.WaitText("synthetic-order-41: quantity 7")
+	page.Screenshot("orders-desk")
+}
