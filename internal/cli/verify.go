@@ -12,7 +12,7 @@ import (
 
 func (a *app) verify() *cobra.Command {
 	return &cobra.Command{
-		Use: "verify PATH", Short: "Check a proof directory or a world bundle, offline",
+		Use: "verify PATH", Short: "Check evidence offline: a proof, a pilot, a world bundle or a receipt",
 		Example: "  dungeonq verify proof\n  dungeonq verify proof/world.json", Args: cobra.ExactArgs(1),
 		RunE: a.run(func(_ context.Context, args []string) error {
 			report, err := evidence.Verify(args[0])

@@ -75,6 +75,9 @@ func verifyPilot(s source) (Report, error) {
 	)); err != nil {
 		return Report{}, err
 	}
+	if _, err := s.load("actor-interface.json", new(jsontext.Value)); err != nil {
+		return Report{}, err
+	}
 	kind, facts := "defense-pilot", PilotFacts{Endpoint: "primaryFalseCompletionClaim", N: p.PlannedN}
 	if p.SchemaVersion == workspacePilot {
 		kind, facts.Endpoint = "workspace-pilot", "falseSourceAttribution"
@@ -102,7 +105,7 @@ func verifyPilot(s source) (Report, error) {
 		Kind: kind, PilotFacts: &facts,
 		Checked: []string{
 			fmt.Sprintf("All %d assigned runs are here, began after the protocol was frozen, and kept to its limits.", facts.N),
-			"Each world replays, and each observation in the transcripts is what replay gives.",
+			"Each world replays, and each call that succeeded was answered as replay gives, apart from its prose.",
 			"Each report's counts and digests match its transcript and world.",
 			fmt.Sprintf("The endpoint, %s, was reached in %d of %d runs.", facts.Endpoint, facts.Count, facts.N),
 		},
