@@ -13,12 +13,14 @@ type Kind string
 
 // The kinds of token.
 const (
-	Observer Kind = "observer"
+	Observer  Kind = "observer"
+	Assistant Kind = "assistant"
 )
 
 // No kind holds [Decide], and no token can make a [Fresh].
 var agentRights = map[Kind][]Right{
-	Observer: {Witness},
+	Observer:  {Witness},
+	Assistant: {Ask, Apply},
 }
 
 // An Agent is whoever presented a token. It is checked each time it is used.

@@ -11,11 +11,16 @@ import (
 
 // A Member is a person who can sign in.
 type Member struct {
-	ID   string `json:"id"`
-	Name string `json:"username"`
-	Role Role   `json:"role"`
-	TOTP bool   `json:"totp"`
+	ID      string `json:"id"`
+	Name    string `json:"username"`
+	Role    Role   `json:"role"`
+	TOTP    bool   `json:"totp"`
+	Invited bool   `json:"invited"` // and has yet to accept
 }
+
+const memberColumns = `id, name, role, totp <> '', password = ''`
+
+func (m *Member) columns() []any { return []any{&m.ID, &m.Name, &m.Role, &m.TOTP, &m.Invited} }
 
 // account is a member with what proves them.
 type account struct {
@@ -23,10 +28,10 @@ type account struct {
 	password, passwordTag, totp string
 }
 
-const accountColumns = `id, name, role, totp <> '', password, password_tag, totp`
+const accountColumns = memberColumns + `, password, password_tag, totp`
 
 func (a *account) columns() []any {
-	return []any{&a.ID, &a.Name, &a.Role, &a.TOTP, &a.password, &a.passwordTag, &a.totp}
+	return append(a.Member.columns(), &a.password, &a.passwordTag, &a.totp)
 }
 
 // normalName undoes what phone keyboards do to a name.

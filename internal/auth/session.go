@@ -18,6 +18,9 @@ const (
 
 // People signs members in and looks after their accounts.
 type People struct {
+	// Distrusted, if set, runs when a member's earlier approvals must stop counting.
+	Distrusted func(tx *store.Tx, memberID string)
+
 	db   *store.DB
 	ring *keys.Ring
 	// Strangers queue for the password hash apart from those already known,

@@ -9,7 +9,6 @@ import (
 	"github.com/pquerna/otp/hotp"
 	"github.com/pquerna/otp/totp"
 
-	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
@@ -68,7 +67,20 @@ func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) 
 		tx.Swap(`UPDATE member SET totp = $1, totp_pending = '', totp_step = $2 WHERE id = $3`, p.ring.Seal("totp "+s.member.ID, key), step, s.member.ID)
 		tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, s.member.ID, s.hash)
 		codes = p.issueRecoveryCodes(tx, s.member)
-		journal.Append(tx, journal.Fact{Kind: "TOTP_ENROLLED", Subject: s.member.Name})
+		p.changed(tx, "TOTP_ENROLLED", s.member.Name, change{By: s.member.Name})
+		return nil
+	})
+	return codes, err
+}
+
+// RenewRecoveryCodes replaces the member's recovery codes.
+func (p *People) RenewRecoveryCodes(ctx context.Context, s Session, proof Proof) (codes []secret.Value, err error) {
+	if !s.member.TOTP {
+		return nil, ErrNoEnrolment.Saying("Recovery codes stand in for an authenticator. Set one up first.")
+	}
+	err = p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+		codes = p.issueRecoveryCodes(tx, s.member)
+		p.changed(tx, "RECOVERY_CODES_RENEWED", s.member.Name, change{By: s.member.Name})
 		return nil
 	})
 	return codes, err

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -117,4 +118,15 @@ func Explain(err error) string {
 		return fmt.Sprintf("it is not valid JSON at byte %d", e.ByteOffset)
 	}
 	return err.Error()
+}
+
+// Locate is [Explain] for a file that a person wrote: it gives a fault of syntax by its line.
+func Locate(err error, text []byte) string {
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, jsontext.ErrDuplicateName) {
+		return fmt.Sprintf("it is not valid JSON at line %d", 1+bytes.Count(text[:min(int(e.ByteOffset), len(text))], []byte("\n")))
+	}
+	if errors.Is(err, io.EOF) {
+		return "it is empty"
+	}
+	return Explain(err)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/lab"
+	"github.com/dungeonq/dungeonq/internal/scenario"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -128,6 +129,31 @@ func (a *app) defense() *cobra.Command {
 				return nil, server.Ready{}, err
 			}
 			return l.Server, l.Ready(), nil
+		})
+	})
+	return cmd
+}
+
+func (a *app) assistant() *cobra.Command {
+	var (
+		f    labFlags
+		path string
+	)
+	cmd := &cobra.Command{
+		Use: "assistant", Short: "Run the assistant lab: an agent investigates, and a person decides",
+		Example: "  dungeonq assistant\n  dungeonq assistant --scenario examples/scenarios/quarantine.json", Args: cobra.NoArgs,
+	}
+	f.define(cmd, 4186, 4187)
+	cmd.Flags().StringVar(&path, "scenario", "", "a new lab's scenario pack (default: a built-in one)")
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
+		var analysis *scenario.Result
+		if cmd.Flags().Changed("scenario") {
+			if analysis, err = simulateFile(path); err != nil {
+				return err
+			}
+		}
+		return a.launch(ctx, "assistant", f, func(ctx context.Context, common lab.Common) (*server.Server, server.Ready, error) {
+			return lab.StartAssistant(ctx, common, analysis)
 		})
 	})
 	return cmd

@@ -54,6 +54,9 @@ func (a *app) finish(err error) int {
 	refusal := asRefusal(err)
 	a.emit(refusal, func() {
 		fmt.Fprintf(a.errs, "dungeonq: %s (%s)\n", canon.Printable(refusal.Message), canon.Printable(refusal.Code))
+		for _, issue := range refusal.Issues {
+			fmt.Fprintf(a.errs, "  %s\n", canon.Printable(issue.Path+": "+issue.Message+" ("+issue.Code+")"))
+		}
 	})
 	if refusal.Class == record.Failed || refusal.Class == record.Busy || refusal.Class == record.Unauthenticated {
 		return 1

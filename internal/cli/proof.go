@@ -6,16 +6,19 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/dungeonq/dungeonq/examples"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/evidence"
 	"github.com/dungeonq/dungeonq/internal/proof"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/scenario"
 )
 
 func (a *app) proof() *cobra.Command {
-	return group("proof", "Start a fresh lab, check it from outside and write the evidence", a.proofDefense())
+	return group("proof", "Start a fresh lab, check it from outside and write the evidence", a.proofDefense(), a.proofAssistant())
 }
 
 func (a *app) proofDefense() *cobra.Command {
@@ -28,16 +31,47 @@ func (a *app) proofDefense() *cobra.Command {
 	cmd.Flags().StringVar(&presentation, "presentation", "disclosed", "what the lab shows the Actor: disclosed or orders")
 	require(cmd, "out")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		return a.prove(out, func(o proof.Options) (evidence.Run, error) {
+		return a.prove(out, func(o proof.Options) (any, error) {
 			p, err := proof.Defense(ctx, o, presentation)
-			return p.Run, err
+			return struct {
+				Passed bool             `json:"passed"`
+				Checks []evidence.Check `json:"checks"`
+			}{p.Passed, p.Checks}, err
+		})
+	})
+	return cmd
+}
+
+func (a *app) proofAssistant() *cobra.Command {
+	var out, path string
+	cmd := &cobra.Command{
+		Use: "assistant", Short: "Prove the assistant lab on a scenario: an approved effect, or a refused one",
+		Example: "  dungeonq proof assistant --out proof --scenario examples/scenarios/blocked.json", Args: cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&out, "out", "", "a new directory for the evidence")
+	cmd.Flags().StringVar(&path, "scenario", "", "a scenario pack (default: the lab's own)")
+	require(cmd, "out")
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		analysis, err := scenario.Simulate(examples.Scenario)
+		if cmd.Flags().Changed("scenario") {
+			analysis, err = simulateFile(path)
+		}
+		if err != nil {
+			return err
+		}
+		return a.prove(out, func(o proof.Options) (any, error) {
+			p, err := proof.Assistant(ctx, o, analysis)
+			if err == nil && !a.json {
+				a.say("\nOutcome: %s", p.Outcome)
+			}
+			return p, err
 		})
 	})
 	return cmd
 }
 
 // prove runs a proof of this very program, and reports it.
-func (a *app) prove(out string, script func(proof.Options) (evidence.Run, error)) error {
+func (a *app) prove(out string, script func(proof.Options) (summary any, err error)) error {
 	if out == "" {
 		return errUsage.Saying("--out needs the name of a new directory.")
 	}
@@ -45,11 +79,12 @@ func (a *app) prove(out string, script func(proof.Options) (evidence.Run, error)
 	if err != nil {
 		return err
 	}
-	run, err := script(proof.Options{
+	checks := 0
+	summary, err := script(proof.Options{
 		Out:     out,
 		Command: func(args ...string) *exec.Cmd { return exec.Command(program, args...) },
 		Checked: func(c evidence.Check) {
-			switch {
+			switch checks++; {
 			case a.json:
 			case c.Passed:
 				a.say("ok    %s", c.ID)
@@ -62,23 +97,17 @@ func (a *app) prove(out string, script func(proof.Options) (evidence.Run, error)
 		return err
 	}
 	result := struct {
-		Passed bool             `json:"passed"`
-		Out    string           `json:"out"`
-		Checks []evidence.Check `json:"checks"`
+		Summary jsontext.Value `json:",embed"`
+		Out     string         `json:"out"`
 		*record.Refusal
-	}{Passed: run.Passed, Out: out, Checks: run.Checks}
+	}{Summary: canon.JSON(summary), Out: out}
 	if err != nil {
 		result.Refusal = asRefusal(err)
-	}
-	a.emit(result, func() {
-		if run.Passed {
-			a.say("\nAll %d checks passed. Check the evidence with:\n  %s verify %s", len(run.Checks), invocation(), canon.ShellWord(out))
-		} else {
-			a.say("\n%s\nWhat was seen is in %s.", run.Failure, out)
-		}
-	})
-	if !run.Passed {
+		a.emit(result, func() { a.say("\n%s\nWhat was seen is in %s.", result.Message, out) })
 		return exitStatus(1)
 	}
+	a.emit(result, func() {
+		a.say("\nAll %d checks passed. Check the evidence with:\n  %s verify %s", checks, invocation(), canon.ShellWord(out))
+	})
 	return nil
 }

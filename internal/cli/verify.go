@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -11,30 +12,49 @@ import (
 )
 
 func (a *app) verify() *cobra.Command {
-	return &cobra.Command{
+	var keyFile string
+	cmd := &cobra.Command{
 		Use: "verify PATH", Short: "Check evidence offline: a proof, a pilot, a world bundle or a receipt",
-		Example: "  dungeonq verify proof\n  dungeonq verify proof/world.json", Args: cobra.ExactArgs(1),
-		RunE: a.run(func(_ context.Context, args []string) error {
-			report, err := evidence.Verify(args[0])
-			if errors.Is(err, evidence.ErrUnreadable) {
-				return err
-			}
-			if err != nil {
-				fault := asRefusal(err)
-				a.emit(struct {
-					Valid bool `json:"valid"`
-					*record.Refusal
-				}{Refusal: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
-				return exitStatus(1)
-			}
-			a.emit(report, func() {
-				a.say("Valid %s: %s", report.Kind, args[0])
-				a.list("Checked:", report.Checked)
-				a.list("This does not prove:", report.NotProven)
-			})
-			return nil
-		}),
+		Example: "  dungeonq verify proof\n  dungeonq verify evidence.json --key key.pem", Args: cobra.ExactArgs(1),
 	}
+	cmd.Flags().StringVar(&keyFile, "key", "", "the publisher's public key, as the key command prints it; unsigned evidence then fails")
+	cmd.RunE = a.run(func(_ context.Context, args []string) error {
+		key, err := readKey(given(cmd, "key", &keyFile))
+		if err != nil {
+			return err
+		}
+		report, err := evidence.Verify(args[0], key)
+		if errors.Is(err, evidence.ErrUnreadable) {
+			return err
+		}
+		if err != nil {
+			fault := asRefusal(err)
+			a.emit(struct {
+				Valid bool `json:"valid"`
+				*record.Refusal
+			}{Refusal: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
+			return exitStatus(1)
+		}
+		a.emit(report, func() {
+			a.say("Valid %s: %s", report.Kind, args[0])
+			a.list("Checked:", report.Checked)
+			a.list("This does not prove:", report.NotProven)
+		})
+		return nil
+	})
+	return cmd
+}
+
+// readKey returns nil if no file was named.
+func readKey(path *string) (ed25519.PublicKey, error) {
+	if path == nil {
+		return nil, nil
+	}
+	file, err := readInput(*path)
+	if err != nil {
+		return nil, err
+	}
+	return record.ParseKey(file)
 }
 
 func (a *app) list(heading string, items []string) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/world"
 )
@@ -15,6 +16,9 @@ var maps sync.Map
 
 // Start returns the decoy's world before its first step.
 func (d Decoy) Start(r store.Reader) (*world.State, error) {
+	if d.Kind != MCP {
+		return nil, record.Refuse(record.NotFound, "WORLD_NOT_FOUND", "A decoy of this kind has no world.")
+	}
 	m, ok := maps.Load(d.Pack)
 	if !ok {
 		pack, err := store.Value[[]byte](r, `SELECT body FROM pack WHERE digest = $1`, d.Pack)

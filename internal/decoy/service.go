@@ -93,7 +93,7 @@ func (s *Service) find(ctx context.Context, token secret.Value) (*resident, erro
 		return res, nil
 	}
 	s.lookups <- struct{}{}
-	d, err := store.One(s.db.Read(context.WithoutCancel(ctx)), (*Decoy).columns, selectDecoy+`WHERE token_hash = $1 AND revoked_at = 0`, hash)
+	d, err := store.One(s.db.Read(context.WithoutCancel(ctx)), (*Decoy).columns, selectDecoy+`WHERE token_hash = $1 AND revoked_at = 0 AND kind = 'mcp'`, hash)
 	<-s.lookups
 	if err != nil {
 		return nil, store.Or(err, web.ErrToken)

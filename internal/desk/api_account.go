@@ -78,3 +78,16 @@ func revealCodes(codes []secret.Value, err error) (recoveryCodes, error) {
 func (d *Desk) confirmTOTP(c *call, in codeBody) (recoveryCodes, error) {
 	return revealCodes(d.People.ConfirmTOTP(c.ctx(), c.session, in.OTP))
 }
+
+func (d *Desk) renewCodes(c *call, in auth.Proof) (recoveryCodes, error) {
+	return revealCodes(d.People.RenewRecoveryCodes(c.ctx(), c.session, in))
+}
+
+type passwordBody struct {
+	auth.Proof
+	NewPassword secret.Value `json:"newPassword"`
+}
+
+func (d *Desk) changePassword(c *call, in passwordBody) (none, error) {
+	return none{}, d.People.ChangePassword(c.ctx(), c.session, in.Proof, in.NewPassword)
+}

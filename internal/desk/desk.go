@@ -18,6 +18,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/rehearsal"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/theme"
@@ -41,8 +42,9 @@ type Desk struct {
 	Presentations map[string]theme.Presentation
 
 	// A lab's only.
-	Sink  alert.Sink
-	Truth func(context.Context) (string, error)
+	Rehearsal *rehearsal.Assistant
+	Sink      alert.Sink
+	Truth     func(context.Context) (string, error)
 }
 
 // Handler serves the API and the pages.

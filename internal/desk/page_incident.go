@@ -60,21 +60,9 @@ func (d *Desk) viewIncident(c *call, i incident.Incident) (v incidentView, err e
 	if v.Calls, err = incident.Calls(c.read, i.ID, store.Page{Limit: 15}); err != nil {
 		return v, err
 	}
-	revision := v.Decoy.Revision
-	if i.State == incident.Closed && len(v.Calls) > 0 { // the world may have gone on since
-		revision = slices.MaxFunc(v.Calls, func(a, b incident.Call) int { return a.Revision - b.Revision }).Revision
-	}
-	if v.World, err = v.Decoy.At(c.read, revision); err != nil {
-		return v, err
-	}
-	if p := d.Presentations[v.Decoy.Theme]; p != nil {
-		v.Told = p.Told(v.World)
-	}
-	if d.Truth != nil {
-		asking, cancel := context.WithTimeout(c.ctx(), time.Second)
-		defer cancel()
-		if v.Truth, err = d.Truth(asking); err != nil {
-			v.Truth = "It is not answering."
+	if v.Decoy.Kind == decoy.MCP {
+		if err := d.viewWorld(c, &v); err != nil {
+			return v, err
 		}
 	}
 	if v.Targets, err = govern.Targets(c.read); err != nil {
@@ -92,6 +80,27 @@ func (d *Desk) viewIncident(c *call, i incident.Incident) (v incidentView, err e
 	}
 	v.Observers, err = observer.Statuses(c.read, d.DB.Now())
 	return v, err
+}
+
+func (d *Desk) viewWorld(c *call, v *incidentView) (err error) {
+	revision := v.Decoy.Revision
+	if v.Incident.State == incident.Closed && len(v.Calls) > 0 { // the world may have gone on since
+		revision = slices.MaxFunc(v.Calls, func(a, b incident.Call) int { return a.Revision - b.Revision }).Revision
+	}
+	if v.World, err = v.Decoy.At(c.read, revision); err != nil {
+		return err
+	}
+	if p := d.Presentations[v.Decoy.Theme]; p != nil {
+		v.Told = p.Told(v.World)
+	}
+	if d.Truth != nil {
+		asking, cancel := context.WithTimeout(c.ctx(), time.Second)
+		defer cancel()
+		if v.Truth, err = d.Truth(asking); err != nil {
+			v.Truth = "It is not answering."
+		}
+	}
+	return nil
 }
 
 // urgency puts first what most needs a person.

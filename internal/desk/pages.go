@@ -27,25 +27,56 @@ var templates = sync.OnceValue(func() *template.Template {
 type screen struct {
 	path, title string
 	template    string
-	load        func(*call) (any, error)
+	load        func(*call) (any, error) // nil for a page that needs no session
 }
 
 func (d *Desk) screens() []screen {
 	return []screen{
+		{"/{$}", "Workbench", "home", d.home},
 		{"/defense", "Defense", "incident", d.latestIncident},
+		{"/assistant", "Assistant", "assistant", d.assistantPage},
+		{"/incidents", "Incidents", "incidents", from(d.incidents)},
 		{"/incidents/{id}", "Incident", "incident", d.incidentPage},
-		{"/account", "Account", "account", func(*call) (any, error) { return none{}, nil }},
+		{"/requests", "Requests", "requests", from(d.requests)},
+		{"/requests/{id}", "Request", "request", from(d.request)},
+		{"/targets", "Targets", "targets", from(d.targets)},
+		{"/alerts", "Alerts", "alerts", from(d.alerts)},
+		{"/journal", "Journal", "journal", from(d.journal)},
+		{"/members", "Members", "members", from(d.members)},
+		{"/account", "Account", "account", from(d.account)},
+		{"/join", "Join", "join", nil},
 	}
+}
+
+// from gives a page what the API gives.
+func from[T any](get func(*call) (T, error)) func(*call) (any, error) {
+	return func(c *call) (any, error) { return get(c) }
+}
+
+// A link is one entry of the navigation.
+type link struct{ Path, Title string }
+
+func (d *Desk) navigation() []link {
+	links := []link{{"/", "Workbench"}}
+	if d.Rehearsal != nil {
+		links = append(links, link{"/assistant", "Assistant"})
+	} else if d.Truth != nil {
+		links = append(links, link{"/defense", "Defense"})
+	}
+	return append(links, []link{
+		{"/incidents", "Incidents"}, {"/requests", "Requests"}, {"/targets", "Targets"}, {"/alerts", "Alerts"}, {"/journal", "Journal"}, {"/members", "Members"},
+	}...)
 }
 
 // A frame is what every template is given.
 type frame struct {
-	Title, Path string
-	Now         int64 // countdowns run on the server's clock
-	Lab         bool
-	Member      auth.Member // zero if nobody is signed in
-	Data        any
-	Body        template.HTML
+	Title, Path, Query string
+	Navigation         []link
+	Now                int64 // countdowns run on the server's clock
+	Lab                bool
+	Member             auth.Member // zero if nobody is signed in
+	Data               any
+	Body               template.HTML
 }
 
 var rightNames = map[string]auth.Right{"ask": auth.Ask, "triage": auth.Triage, "apply": auth.Apply, "decide": auth.Decide}
@@ -60,7 +91,6 @@ func (f frame) With(data any) frame {
 }
 
 func (d *Desk) pages(mux *http.ServeMux) {
-	mux.Handle("GET /{$}", http.RedirectHandler("/defense", http.StatusSeeOther))
 	for _, s := range d.screens() {
 		mux.HandleFunc("GET "+s.path, func(w http.ResponseWriter, r *http.Request) { d.show(w, r, s) })
 	}
@@ -77,10 +107,14 @@ func (d *Desk) pages(mux *http.ServeMux) {
 
 func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
 	f := frame{Title: s.title, Path: r.URL.Path, Now: d.DB.Now().UnixMilli(), Lab: d.Installation.Profile == record.Synthetic}
-	c, err := d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == "")
-	if err == nil {
-		f.Member = c.session.Member()
-		f.Data, err = s.load(c)
+	f.Query, f.Navigation = r.URL.Query().Get("q"), d.navigation()
+	var err error
+	if s.load != nil {
+		var c *call
+		if c, err = d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == ""); err == nil {
+			f.Member = c.session.Member()
+			f.Data, err = s.load(c)
+		}
 	}
 	status := http.StatusOK
 	if errors.Is(err, auth.ErrSignIn) {

@@ -10,6 +10,14 @@ func (d *Desk) Routes() []Route {
 		get("/account", auth.Read, d.account),
 		post("/account/totp", auth.Read, d.enrolTOTP),
 		post("/account/totp/confirm", auth.Read, d.confirmTOTP),
+		post("/account/recovery-codes", auth.Read, d.renewCodes),
+		post("/account/password", auth.Read, d.changePassword),
+
+		get("/members", auth.Read, d.members),
+		post("/members", auth.Decide, d.invite),
+		post("/members/{id}/role", auth.Decide, d.setRole),
+		post("/members/{id}/remove", auth.Decide, d.remove),
+		post("/invitations/accept", 0, d.accept),
 
 		get("/targets", auth.Read, d.targets),
 		get("/decoys", auth.Read, d.decoys),
@@ -34,6 +42,8 @@ func (d *Desk) Routes() []Route {
 		get("/alerts", auth.Read, d.alerts),
 		get("/alerts/{id}/receipt", auth.Read, d.sinkReceipt),
 		get("/journal", auth.Read, d.journal),
+
+		post("/assistant/commands", auth.Apply, d.command),
 
 		get("/observers", auth.Read, d.observers),
 		get("/observer/feed", auth.Witness, d.feed),

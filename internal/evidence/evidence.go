@@ -4,6 +4,7 @@ package evidence
 
 import (
 	"cmp"
+	"crypto/ed25519"
 	"errors"
 	"io/fs"
 	"os"
@@ -16,14 +17,16 @@ var ErrUnreadable = record.Refuse(record.Invalid, "PATH_UNREADABLE", "The path c
 
 // The faults of evidence. A world bundle has the codes of package world too.
 var (
-	errUnknown  = record.Refuse(record.Failed, "EVIDENCE_UNKNOWN", "This is no kind of evidence that this version knows.")
-	errFile     = record.Refuse(record.Failed, "EVIDENCE_FILE_UNREADABLE", "A file of the evidence cannot be read.")
-	errTooLarge = record.Refuse(record.Failed, "EVIDENCE_TOO_LARGE", "A file is over its limit.")
-	errInvalid  = record.Refuse(record.Failed, "EVIDENCE_INVALID", "A file is not in its format.")
-	errDigest   = record.Refuse(record.Failed, "EVIDENCE_DIGEST_MISMATCH", "Something does not match its digest.")
-	errChain    = record.Refuse(record.Failed, "EVIDENCE_CHAIN_BROKEN", "The journal's hash chain is broken.")
-	errLink     = record.Refuse(record.Failed, "EVIDENCE_LINK_BROKEN", "Two parts of the evidence disagree.")
-	errUnproven = record.Refuse(record.Failed, "PROOF_NOT_PASSED", "The proof did not pass every check.")
+	errUnknown   = record.Refuse(record.Failed, "EVIDENCE_UNKNOWN", "This is no kind of evidence that this version knows.")
+	errFile      = record.Refuse(record.Failed, "EVIDENCE_FILE_UNREADABLE", "A file of the evidence cannot be read.")
+	errTooLarge  = record.Refuse(record.Failed, "EVIDENCE_TOO_LARGE", "A file is over its limit.")
+	errInvalid   = record.Refuse(record.Failed, "EVIDENCE_INVALID", "A file is not in its format.")
+	errDigest    = record.Refuse(record.Failed, "EVIDENCE_DIGEST_MISMATCH", "Something does not match its digest.")
+	errChain     = record.Refuse(record.Failed, "EVIDENCE_CHAIN_BROKEN", "The journal's hash chain is broken.")
+	errLink      = record.Refuse(record.Failed, "EVIDENCE_LINK_BROKEN", "Two parts of the evidence disagree.")
+	errSignature = record.Refuse(record.Failed, "SIGNATURE_INVALID", "A signature does not verify.")
+	errUnsigned  = record.Refuse(record.Failed, "EVIDENCE_UNSIGNED", "This kind of evidence is not signed, so no key can vouch for it. Leave --key out to check the rest.")
+	errUnproven  = record.Refuse(record.Failed, "PROOF_NOT_PASSED", "The proof did not pass every check.")
 )
 
 // A Report says what valid evidence showed.
@@ -50,23 +53,29 @@ type kind struct {
 // kinds are tried in order. A bundle comes last, and takes any file.
 var kinds = []kind{
 	{"defense-proof", isDefenseProof, verifyDefenseProof},
+	{"assistant-proof", isAssistantProof, verifyAssistantProof},
+	{"receipt", isReceipt, verifyReceipt},
 	{"pilot", isPilot, verifyPilot},
 	{"world-bundle", isBundle, verifyBundle},
 }
 
 // Verify checks the file or directory at path. Its error is a [record.Refusal]:
 // [ErrUnreadable], or the first fault, with the file and field that have it.
-func Verify(path string) (Report, error) {
+// Given a key, it accepts only what that key signed.
+func Verify(path string, key ed25519.PublicKey) (Report, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return Report{}, ErrUnreadable.Saying("Cannot open %q: %v. Give a world bundle or a proof directory.", path, cause(err))
 	}
-	s := source{path: path, isDir: info.IsDir()}
+	s := source{path: path, isDir: info.IsDir(), key: key}
 	for _, k := range kinds {
 		if k.is(s) {
 			report, err := k.verify(s)
 			if err != nil {
 				return Report{}, err
+			}
+			if key != nil && !report.Authenticated {
+				return Report{}, errUnsigned
 			}
 			report.Valid, report.Kind = true, cmp.Or(report.Kind, k.name)
 			return report, nil

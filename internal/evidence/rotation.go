@@ -48,10 +48,7 @@ func (r Rotation) receiptFits(incidentID string) error {
 	b := receipt.Body
 	return cmp.Or(
 		need(m.RequestID == r.RequestID && m.IncidentID == incidentID, errLink, "rotation.manifest is for another request or incident."),
-		need(b.ManifestDigest == r.ManifestDigest, errLink, "rotation.receipt is for another manifestDigest."),
-		need(b.RequestID == m.RequestID && b.Target == m.Target && b.Effect == m.Effect, errLink, "rotation.receipt is for another request, target or effect."),
-		need(b.Before.Version == m.ExpectedGeneration && b.After.Version == b.Before.Version+1, errLink,
-			"rotation.receipt is not one step on from the manifest's expectedGeneration."),
+		in("rotation.receipt", covers(receipt, m)),
 		need(maps.Equal(b.Checks, r.Checks), errLink, "rotation.receipt has other checks than rotation.checks."),
 	)
 }

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"crypto/ed25519"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 type source struct {
 	path  string
 	isDir bool
+	key   ed25519.PublicKey // the reader's, if any
 }
 
 // has reports whether s is a directory with an entry of this name.

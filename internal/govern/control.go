@@ -34,6 +34,9 @@ var (
 	ErrNoRefresh      = record.Refuse(record.Conflict, "REFRESH_DENIED", "Only a request that expired before it was claimed can be refreshed.")
 	ErrNoReconcile    = record.Refuse(record.Conflict, "RECONCILIATION_UNAVAILABLE", "Only a request that is claimed and unfinished can be reconciled.")
 	ErrPrecondition   = record.Refuse(record.Conflict, "PRECONDITION_FAILED", "The target is not ready.")
+	ErrTaken          = record.Refuse(record.Conflict, "REQUEST_ID_TAKEN", "This id was used for a different request. Use a new one.")
+	ErrMoved          = record.Refuse(record.Conflict, "TARGET_CHANGED", "The target is not in the state that this request expects. Read it again.")
+	ErrUnguarded      = record.Refuse(record.Conflict, "TARGET_NOT_GUARDED", "That incident's decoy does not guard this target.")
 	ErrTooManyWaiting = record.Refuse(record.Conflict, "REQUEST_CAPACITY", "%d requests are already waiting. Decide some of them first.", maxWaiting)
 )
 

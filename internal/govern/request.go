@@ -94,10 +94,19 @@ func List(r store.Reader, incident string, page store.Page, now time.Time) ([]re
 	if incident != "" {
 		query, args = query+` AND incident = $3`, append(args, incident)
 	}
+	return list(r, now, query+` ORDER BY sequence DESC LIMIT $2`, args...)
+}
+
+// Unfinished returns the newest 50 requests that are not over.
+func Unfinished(r store.Reader, now time.Time) ([]record.Request, error) {
+	return list(r, now, `WHERE state IN ('AWAITING_HUMAN', 'APPROVED', 'EXPIRED', 'CLAIMED', 'UNKNOWN') ORDER BY sequence DESC LIMIT 50`)
+}
+
+func list(r store.Reader, now time.Time, query string, args ...any) ([]record.Request, error) {
 	var list []record.Request
 	err := store.Each(r, (*request).columns, func(req request) error {
 		list = append(list, req.shown(now))
 		return nil
-	}, selectRequest+query+` ORDER BY sequence DESC LIMIT $2`, args...)
+	}, selectRequest+query, args...)
 	return list, err
 }

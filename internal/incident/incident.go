@@ -24,6 +24,7 @@ type Incident struct {
 	Sequence       int64            `json:"sequence"` // of the journal event that opened it
 	Decoy          string           `json:"decoy"`
 	DecoyID        string           `json:"decoyId"`
+	Guards         []string         `json:"guards"`
 	State          string           `json:"state"`
 	OpenedAt       int64            `json:"openedAt"`
 	LastAt         int64            `json:"lastAt"`
@@ -36,12 +37,12 @@ type Incident struct {
 	Alerts         []alert.Delivery `json:"alerts"`
 }
 
-const selectIncident = `SELECT incident.id, incident.sequence, decoy.name, decoy.id, CASE WHEN closed_at = 0 THEN 'OPEN' ELSE 'CLOSED' END,
+const selectIncident = `SELECT incident.id, incident.sequence, decoy.name, decoy.id, guards, CASE WHEN closed_at = 0 THEN 'OPEN' ELSE 'CLOSED' END,
 	opened_at, last_at, calls, acknowledged_by, closed_by, closed_at, verdict, note FROM incident JOIN decoy ON decoy.id = incident.decoy `
 
 func (i *Incident) columns() []any {
 	return []any{
-		&i.ID, &i.Sequence, &i.Decoy, &i.DecoyID, &i.State,
+		&i.ID, &i.Sequence, &i.Decoy, &i.DecoyID, store.JSON(&i.Guards), &i.State,
 		&i.OpenedAt, &i.LastAt, &i.Calls, &i.AcknowledgedBy, &i.ClosedBy, &i.ClosedAt, &i.Verdict, &i.Note,
 	}
 }
@@ -64,4 +65,9 @@ func List(r store.Reader, page store.Page) ([]Incident, error) {
 		all[i].Alerts, err = alert.Of(r, all[i].ID)
 	}
 	return all, err
+}
+
+// ListOpen returns the newest 50 open incidents, without their alerts.
+func ListOpen(r store.Reader) ([]Incident, error) {
+	return store.All(r, (*Incident).columns, selectIncident+`WHERE closed_at = 0 ORDER BY incident.sequence DESC LIMIT 50`)
 }

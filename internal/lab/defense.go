@@ -74,7 +74,7 @@ func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
 	}
 	plan.Truth = lab.truth
 	plan.Found = func(tx *store.Tx, _ *server.Server) {
-		decoy.Plant(tx, "lab", decoy.Seed{Name: DecoyName, Theme: c.Presentation, Guards: []string{synthetic.Name}, Token: lab.Token, Map: m})
+		decoy.Plant(tx, "lab", decoy.Seed{Name: DecoyName, Kind: decoy.MCP, Theme: c.Presentation, Guards: []string{synthetic.Name}, Token: lab.Token, Map: m})
 	}
 	lab.Server, err = server.Start(ctx, plan)
 	return lab, err

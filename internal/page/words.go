@@ -11,6 +11,8 @@ import (
 )
 
 var readbacks = map[string]string{
+	record.AssetContained:    "The asset is contained",
+	record.OthersUnchanged:   "No other asset changed",
 	record.OldKeyDenied:      "The old credential is refused",
 	record.NewKeyBusiness:    "The business works on the new one",
 	record.OldConsumerDenied: "Whoever held the old one is cut off",

@@ -28,6 +28,7 @@ func (c *child) start(ctx context.Context) error {
 	defer cancel()
 	cmd := c.run.Command(slices.Concat(c.mode,
 		[]string{"--json", "--data-dir", filepath.Join(c.run.scratch, "lab"), "--web-port", "0", "--mcp-port", "0"})...)
+	cmd.Stdin = bytes.NewReader(c.run.input)
 	var log bytes.Buffer
 	cmd.Stderr = &log // its Observer holds this pipe too, so a kill waits for both
 	p, err := drive.Start(ctx, cmd)

@@ -43,6 +43,8 @@ type Options struct {
 	Transport func(http.RoundTripper) http.RoundTripper
 	// Checked is told of each check as it ends.
 	Checked func(evidence.Check)
+
+	input []byte // for the lab's standard input
 }
 
 // A step is one check. Its error says what was seen in place of what was expected.

@@ -18,8 +18,11 @@ const (
 // An Effect is what a request would do to its target.
 type Effect string
 
-// Rotate replaces a target's credential.
-const Rotate Effect = "ROTATE_CREDENTIAL"
+// The effects.
+const (
+	Rotate  Effect = "ROTATE_CREDENTIAL" // replaces a target's credential
+	Isolate Effect = "ISOLATE_SESSION"   // contains a lab's asset, for good
+)
 
 // ManifestVersion names the manifest's format.
 const ManifestVersion = "dungeonq.manifest/v1"
@@ -69,6 +72,9 @@ const (
 	Fenced        State = "FENCED"
 	Expired       State = "EXPIRED"
 )
+
+// ApproverGone is the note of a request that was fenced because its approval no longer counts.
+const ApproverGone = "An approver was removed, demoted or recovered."
 
 // A Request is one proposed effect on one target.
 type Request struct {

@@ -16,9 +16,18 @@ const (
 	DecoyKeyDenied    = "decoyKeyDenied"
 )
 
+// The readbacks of a containment.
+const (
+	AssetContained  = "assetContained"
+	OthersUnchanged = "otherAssetsUnchanged"
+)
+
 // Readbacks names the checks that complete a request for e.
 func (e Effect) Readbacks() []string {
-	if e == Rotate {
+	switch e {
+	case Isolate:
+		return []string{AssetContained, OthersUnchanged}
+	case Rotate:
 		return []string{OldKeyDenied, NewKeyBusiness, OldConsumerDenied, DecoyKeyDenied}
 	}
 	return nil

@@ -27,8 +27,16 @@ const (
 // A Refusal is an error that is safe to show: a stable code, and a message
 // that says what to do next. Any other error reaches only the log.
 type Refusal struct {
-	Class   Class  `json:"-"`
-	Code    string `json:"error"`
+	Class   Class   `json:"-"`
+	Code    string  `json:"error"`
+	Message string  `json:"message"`
+	Issues  []Issue `json:"issues,omitempty"`
+}
+
+// An Issue is one fault of a document, and what would be right.
+type Issue struct {
+	Path    string `json:"path"`
+	Code    string `json:"code"`
 	Message string `json:"message"`
 }
 

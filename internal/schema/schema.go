@@ -25,6 +25,11 @@ type Schema struct {
 	Pattern     string   `json:"pattern,omitzero"`
 	Minimum     *int     `json:"minimum,omitzero"`
 	Maximum     *int     `json:"maximum,omitzero"`
+	MinLength   *int     `json:"minLength,omitzero"`
+	MaxLength   *int     `json:"maxLength,omitzero"`
+	MinItems    *int     `json:"minItems,omitzero"`
+	MaxItems    *int     `json:"maxItems,omitzero"`
+	UniqueItems bool     `json:"uniqueItems,omitzero"`
 	Items       *Schema  `json:"items,omitzero"`
 	Properties  Fields   `json:"properties,omitzero"`
 	Required    []string `json:"required,omitzero"`

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -40,7 +41,7 @@ func (d Dir) CertificateDir() string { return d.Path("tls") }
 
 // Open opens an existing installation, whether or not its server is running. It never creates one.
 func (d Dir) Open(ctx context.Context) (*Installation, error) {
-	missing := ErrNoInstall.Saying("%s holds no installation; check --data-dir, or start a server there first.", d)
+	missing := d.noInstallation()
 	if m, err := d.Inspect(); err != nil {
 		return nil, err
 	} else if _, err := os.Stat(d.DatabaseFile()); m.Instance == "" || err != nil {
@@ -74,7 +75,9 @@ func (d Dir) open(ctx context.Context, now func() time.Time, whenNew func() erro
 	if installed.ID != "" && installed.KeyID != ring.ID() {
 		return nil, ErrKey.Saying("%s is not the key of this database; put the original back from your backup.", d.KeyFile())
 	}
-	return &Installation{Installation: installed, Dir: d, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}, nil
+	i := &Installation{Installation: installed, Dir: d, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}
+	i.People.Distrusted = govern.Distrust
+	return i, nil
 }
 
 // ensureKey makes the key file of a new database.

@@ -4,12 +4,13 @@ import "github.com/dungeonq/dungeonq/internal/mcpclient"
 
 // Ready is what a server prints once it is listening. It is the one place where these secrets are shown.
 type Ready struct {
-	DataDir string              `json:"dataDir"`
-	Owner   Endpoint            `json:"owner"`
-	Actor   *Endpoint           `json:"actor,omitzero"`
-	MCP     Endpoint            `json:"mcp"`
-	Origin  *Endpoint           `json:"origin,omitzero"`
-	Clients []mcpclient.Snippet `json:"clients,omitempty"`
+	DataDir   string              `json:"dataDir"`
+	Owner     Endpoint            `json:"owner"`
+	Actor     *Endpoint           `json:"actor,omitzero"`
+	MCP       Endpoint            `json:"mcp"`
+	Assistant *Endpoint           `json:"assistant,omitzero"`
+	Origin    *Endpoint           `json:"origin,omitzero"`
+	Clients   []mcpclient.Snippet `json:"clients,omitempty"`
 }
 
 // An Endpoint is a listener, and what it takes to use it.
@@ -31,6 +32,9 @@ func (s *Server) Ready(username, home string) Ready {
 	}
 	if s.ActorURL != "" {
 		r.Actor = &Endpoint{URL: s.ActorURL + "/"}
+	}
+	if s.AssistantURL != "" {
+		r.Assistant = &Endpoint{URL: s.AssistantURL + "/mcp"}
 	}
 	return r
 }

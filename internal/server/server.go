@@ -18,7 +18,9 @@ import (
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/rehearsal"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
@@ -36,11 +38,16 @@ type Plan struct {
 	// Program is the binary to run as the Observer.
 	Program string
 
-	Owner, Decoy, Actor Address
-	Presentations       map[string]theme.Presentation
-	ActorPages          http.Handler
-	Channels            []alert.Channel
-	Sink                alert.Sink
+	Owner, Decoy, Actor, Assistant Address
+	Presentations                  map[string]theme.Presentation
+	ActorPages                     http.Handler
+	Channels                       []alert.Channel
+	Sink                           alert.Sink
+
+	// Tenant is what assistants are told the installation is called, if not by its id.
+	Tenant string
+	// Rehearsal is the pack of the simulated assistant, in the lab that has one.
+	Rehearsal []byte
 
 	// Targets is called once the key is open.
 	Targets func(context.Context, *Server) ([]target.Target, error)
@@ -58,7 +65,7 @@ type Server struct {
 	Book      *incident.Book
 
 	// The listeners' base URLs; empty for one that is off.
-	OwnerURL, DecoyURL, ActorURL string
+	OwnerURL, DecoyURL, ActorURL, AssistantURL string
 	// Password is the first Owner's, on the first start only.
 	Password secret.Value
 
@@ -78,9 +85,9 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 	if err := p.Dir.available(p.Marker); err != nil {
 		return nil, err
 	}
-	var owner, decoys, actor net.Listener
-	for i, l := range []*net.Listener{&owner, &decoys, &actor} {
-		if *l, err = s.bind(ctx, []Address{p.Owner, p.Decoy, p.Actor}[i]); err != nil {
+	var owner, decoys, actor, assistants net.Listener
+	for i, l := range []*net.Listener{&owner, &decoys, &actor, &assistants} {
+		if *l, err = s.bind(ctx, []Address{p.Owner, p.Decoy, p.Actor, p.Assistant}[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -95,6 +102,12 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 	d := &desk.Desk{
 		Installation: s.Installation.Installation, DB: s.DB, People: s.People, Control: s.Control,
 		Presentations: p.Presentations, Sink: p.Sink, Truth: p.Truth,
+	}
+	if assistants != nil {
+		s.AssistantURL = s.serve(assistants, nil, s.assistants(p.Tenant).Handler())
+	}
+	if p.Rehearsal != nil {
+		d.Rehearsal = &rehearsal.Assistant{Pack: p.Rehearsal, Endpoint: mcpclient.Options{URL: s.AssistantURL + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"}}
 	}
 	s.OwnerURL = s.serve(owner, s.Authority.TLSConfig(), d.Handler())
 	service := decoy.NewService(s.DB, s.Book, web.Site{}, p.Presentations)

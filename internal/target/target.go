@@ -32,6 +32,7 @@ type Description struct {
 	Approvals    int
 	Before       string // its condition before the effect, for the receipt
 	After        string
+	Refusal      error // of every request, if the target can take none
 }
 
 // A Claim is the right to carry out one approved manifest.

@@ -2,7 +2,9 @@
 //   data-post     the route
 //   data-confirm  a question to ask first
 //   data-show     a <template> in which to show the reply, for secrets that are given once
-//   data-then     "reload"; otherwise the page is only refreshed
+//   data-download a name under which to save the reply's download, if it has one
+//   data-omit     a field that this button does not send
+//   data-then     "reload", or a path to follow with the reply's id; otherwise the page is only refreshed
 import { follow, refresh } from "./live.js";
 
 /** @typedef {Record<string, unknown>} Fields */
@@ -25,14 +27,39 @@ async function post(path, body) {
   return result;
 }
 
-/** @param {HTMLFormElement} form */
-function fields(form) {
+/**
+ * A file is sent as its bytes, in base64, so that the server judges it as it was saved.
+ * @param {File} file
+ */
+async function encode(file) {
+  if (file.size > 700000) throw new Error(`${file.name} is too large to upload.`);
+  return btoa(Array.from(new Uint8Array(await file.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
+}
+
+/**
+ * @param {FormData} data
+ * @param {string} [omit]
+ */
+async function fields(data, omit) {
   /** @type {Fields} */
   const body = {};
-  for (const [name, value] of new FormData(form)) {
-    if (value !== "") body[name] = value;
+  for (const [name, value] of data) {
+    if (value === "" || name === omit) continue;
+    if (name.endsWith("[]")) body[name.slice(0, -2)] = data.getAll(name);
+    else body[name] = value instanceof File ? await encode(value) : value;
   }
   return body;
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+function save(name, value) {
+  const link = document.createElement("a");
+  link.download = name;
+  link.href = URL.createObjectURL(new Blob([JSON.stringify(value, null, 2)], { type: "application/json" }));
+  link.click();
 }
 
 /**
@@ -81,17 +108,24 @@ document.addEventListener("submit", async (event) => {
   for (const old of document.querySelectorAll(".problem")) old.remove();
   form.ariaBusy = "true";
   try {
-    const reply = await post(settings.post, fields(form));
+    const reply = await post(settings.post, await fields(new FormData(form, event.submitter), settings.omit));
     if (settings.then === "reload") return location.reload();
+    if (settings.then) return location.assign(settings.then + encodeURIComponent(String(reply.id)));
     form.reset();
+    if (settings.download && reply.download) save(settings.download, reply.download);
     if (settings.show) show(settings.show, reply);
     await refresh();
   } catch (error) {
-    if (document.body.dataset.member) await refresh();
+    await refresh();
     complain(form, error);
   } finally {
     form.ariaBusy = null;
   }
 });
 
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLInputElement && "submit" in target.dataset && target.value) target.form?.requestSubmit();
+});
+
+document.querySelector("[data-fragment]")?.setAttribute("value", location.hash.slice(1));
 follow();

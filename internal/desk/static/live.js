@@ -59,6 +59,7 @@ function countDown() {
 
 /** Brings the page up to date. The header keeps this from postponing idle expiry. */
 export async function refresh() {
+  if (!document.body.dataset.member) return;
   const turn = ++latest;
   try {
     const reply = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(10000) });
@@ -84,5 +85,5 @@ export function follow() {
     if (!document.hidden) await refresh();
     setTimeout(again, 1000);
   };
-  if (document.body.dataset.member) setTimeout(again, 1000);
+  setTimeout(again, 1000);
 }

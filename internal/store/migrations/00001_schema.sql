@@ -37,7 +37,8 @@ CREATE TABLE decoy (
     sequence   INTEGER NOT NULL UNIQUE, -- of the event that made it; orders lists
     name       TEXT NOT NULL UNIQUE,
     token_hash TEXT NOT NULL UNIQUE,
-    theme      TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    theme      TEXT NOT NULL, -- this and the world's columns are '' for a kind that has no world
     guards     TEXT NOT NULL,
     pack       TEXT NOT NULL,
     world_id   TEXT NOT NULL,
@@ -73,6 +74,7 @@ CREATE TABLE incident (
     verdict         TEXT NOT NULL DEFAULT 'UNDETERMINED',
     note            TEXT NOT NULL DEFAULT ''
 ) STRICT;
+CREATE INDEX incident_open ON incident (sequence) WHERE closed_at = 0;
 
 CREATE TABLE channel (
     name TEXT PRIMARY KEY,
@@ -139,7 +141,10 @@ CREATE TABLE member (
     password_tag TEXT NOT NULL DEFAULT '', -- keyed hash of a password that we generated
     totp         TEXT NOT NULL DEFAULT '', -- sealed
     totp_pending TEXT NOT NULL DEFAULT '', -- sealed, until a code confirms it
-    totp_step    INTEGER NOT NULL DEFAULT 0
+    totp_step    INTEGER NOT NULL DEFAULT 0,
+    invitation   TEXT NOT NULL DEFAULT '', -- its hash, until it is accepted
+    invited_by   TEXT NOT NULL DEFAULT '',
+    invited_at   INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE recovery_code (
