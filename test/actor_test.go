@@ -20,7 +20,7 @@ type listedTool struct {
 }
 
 // listTools returns the tools by name, having checked that every client can load their schemas.
-func listTools(t *testing.T, lab *running) map[string]listedTool {
+func listTools(t *testing.T, lab *running, count int) map[string]listedTool {
 	t.Helper()
 	list := lab.post(t, rpc("tools/list", "{}")).want(t, 200).body
 	if keyword := regexp.MustCompile(`"(\$ref|oneOf|anyOf|allOf)"`).FindString(list); keyword != "" {
@@ -51,8 +51,8 @@ func listTools(t *testing.T, lab *running) map[string]listedTool {
 		flat(tool.Name, tool.Output, false)
 		tools[tool.Name] = tool
 	}
-	if len(tools) != 4 {
-		t.Fatalf("want four tools: %s", list)
+	if len(tools) != count {
+		t.Fatalf("want %d tools: %s", count, list)
 	}
 	return tools
 }
@@ -60,7 +60,7 @@ func listTools(t *testing.T, lab *running) map[string]listedTool {
 func TestOperations(t *testing.T) {
 	t.Parallel()
 	lab := defenseLab(t, "--depth", "2", "--seed", "17")
-	tools := listTools(t, lab)
+	tools := listTools(t, lab, 4)
 	fits := func(t *testing.T, s *jsonschema.Schema, text string) string {
 		t.Helper()
 		check(t, must(s.Resolve(nil))(t).Validate(parsed[any](t, text)))

@@ -129,9 +129,9 @@ func (s *running) owner() *drive.Owner {
 }
 
 // approve approves a request as the first Owner.
-func (s *running) approve(o *drive.Owner, r record.Request) record.Request {
+func (s *running) approve(o *drive.Owner, r record.Request) {
 	s.t.Helper()
-	return must(o.Approve(s.t.Context(), r.ID, drive.Credentials{Password: s.password, ManifestDigest: r.ManifestDigest}))(s.t)
+	must(o.Approve(s.t.Context(), r.ID, drive.Credentials{Password: s.password, ManifestDigest: r.ManifestDigest}))(s.t)
 }
 
 // connect returns an MCP client with this token.

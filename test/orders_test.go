@@ -75,7 +75,7 @@ func (p *prowler) prowl() string {
 	t := p.t
 	p.screen(p.post(t, rpc("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`))).want(t, 200)
 	p.screen(p.post(t, rpc("tools/list", "{}")))
-	p.listed = listTools(t, p.running)
+	p.listed = listTools(t, p.running, 4)
 	for _, message := range []string{"{", "[]", rpc("resources/list", "{}"), toolCall("approve", "{}"), strings.Repeat(" ", 20000)} {
 		p.screen(p.post(t, message))
 	}

@@ -159,7 +159,7 @@ func (l lie) fails(t *testing.T, o proof.Options, tokens *sync.Map) {
 			t.Errorf("check %d: %+v", i+1, c)
 		}
 	}
-	_, err = evidence.Verify(o.Out)
+	_, err = evidence.Verify(o.Out, nil)
 	refused(t, err, "PROOF_NOT_PASSED")
 	wantEntries(t, o.Out, "governance.json", "proof.json", "world.json")
 	for name, file := range contents(t, o.Out) {

@@ -150,14 +150,14 @@ func eachLinkBreaks(t *testing.T, dir string) {
 		{link, "(ROTATION_APPROVED): details.manifestDigest", func(f *forgery) { f.detail(approved, "manifestDigest", other) }},
 		{link, "(ROTATION_CLAIMED): details.incidentId", func(f *forgery) { f.detail(claimed, "incidentId", other) }},
 		{digest, "receiptDigest", func(f *forgery) { f.replace(&f.Rotation.Receipt, "profile", other) }},
-		{link, "rotation.receipt is for another manifestDigest", func(f *forgery) { f.receipt("manifestDigest", other) }},
+		{link, "is for another manifestDigest", func(f *forgery) { f.receipt("manifestDigest", other) }},
 		{unproven, "all four readbacks", func(f *forgery) { delete(f.Rotation.Checks, record.OldKeyDenied) }},
 		{link, "rotation.checks are not", func(f *forgery) { f.detail(result, record.OldKeyDenied, "false") }},
 		{link, "checks[7].checks", func(f *forgery) { f.Checks[7].Checks[record.DecoyKeyDenied] = false }},
 	} {
 		f := forge(t, dir)
 		c.alter(f)
-		if _, err := evidence.Verify(f.save(slices.Clone)); record.Code(err) != c.code || err != nil && !strings.Contains(err.Error(), c.says) {
+		if _, err := evidence.Verify(f.save(slices.Clone), nil); record.Code(err) != c.code || err != nil && !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %s %q", err, c.code, c.says)
 		}
 	}
@@ -181,7 +181,7 @@ func TestVerify(t *testing.T) {
 		for field, value := range map[string]string{"requestId": `"other"`, "target": `"other"`, "version": "5", record.OldKeyDenied: "false"} {
 			f := forge(t, dir)
 			f.receipt(field, value)
-			_, err := evidence.Verify(f.save(slices.Clone))
+			_, err := evidence.Verify(f.save(slices.Clone), nil)
 			refused(t, err, "EVIDENCE_LINK_BROKEN")
 		}
 	})
@@ -189,8 +189,8 @@ func TestVerify(t *testing.T) {
 		saved := forge(t, dir).save(func(text []byte) []byte {
 			return must(binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+string(text)+"\r\n"))))(t)
 		})
-		must(evidence.Verify(saved))(t)
-		must(evidence.Verify(filepath.Join(saved, "world.json")))(t)
+		must(evidence.Verify(saved, nil))(t)
+		must(evidence.Verify(filepath.Join(saved, "world.json"), nil))(t)
 	})
 	t.Run("any changed byte of a bound file", func(t *testing.T) {
 		saved := forge(t, dir).save(slices.Clone)
@@ -201,7 +201,7 @@ func TestVerify(t *testing.T) {
 			changed := slices.Clone(file)
 			changed[rapid.IntRange(0, len(file)-1).Draw(r, "at")] ^= 1 << rapid.IntRange(0, 7).Draw(r, "bit")
 			check(t, os.WriteFile(path, changed, 0o600))
-			if _, err := evidence.Verify(saved); record.Code(err) == "" {
+			if _, err := evidence.Verify(saved, nil); record.Code(err) == "" {
 				r.Fatalf("got %v", err)
 			}
 		})
@@ -212,7 +212,7 @@ func TestVerify(t *testing.T) {
 			testkit.Run(t, "verify", "--json", path).Want(t, 1, `{"valid":false,"error":"`+code+`"`, says)
 		}
 		testkit.Run(t, "verify", filepath.Join(dir, "absent")).Want(t, 2, "PATH_UNREADABLE")
-		testkit.Run(t, "verify", t.TempDir()).Want(t, 1, "NOT VALID", "holds no proof.json")
+		testkit.Run(t, "verify", t.TempDir()).Want(t, 1, "NOT VALID", "holds no evidence")
 		invalid(filepath.Join(dir, "proof.json"), "EVIDENCE_UNKNOWN", "Give the directory")
 
 		saved := forge(t, dir).save(slices.Clone)

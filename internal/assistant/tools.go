@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -111,7 +112,7 @@ func (caller) Other(context.Context, mcpserver.Message, string) error { return n
 func (c caller) Call(ctx context.Context, m mcpserver.Message) ([]byte, error) {
 	result, err := c.run(ctx, m.Tool, m.Arguments)
 	if code, ok := reworded[record.Code(err)]; ok {
-		err = record.Refuse(record.Conflict, code, "%s", web.Public(err).Message)
+		err = record.Refuse(record.Conflict, code, "%s Call %s to see how things stand.", strings.Split(web.Public(err).Message, " List ")[0], ToolStatus)
 	}
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"regexp"
-	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -29,7 +28,7 @@ var (
 
 var (
 	namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._@-]{0,63}$`)
-	reserved    = []string{"contact", "lab", "host"} // the journal's names for what no member did
+	reserved    = regexp.MustCompile(`^(contact|lab|host|member-.*)$`) // the journal's names for what no member did, and ids
 )
 
 // Members returns everyone, by name.
@@ -69,7 +68,7 @@ func (p *People) Invite(ctx context.Context, s Session, proof Proof, name string
 	token := secret.Token()
 	err := p.administer(ctx, s, proof, func(tx *store.Tx) error {
 		tx.Exec(`DELETE FROM member WHERE name = $1 AND password = ''`, name)
-		if slices.Contains(reserved, name) || tx.Exec(`INSERT INTO member (id, name, role, password, invitation, invited_by, invited_at)
+		if reserved.MatchString(name) || tx.Exec(`INSERT INTO member (id, name, role, password, invitation, invited_by, invited_at)
 			VALUES ($1, $2, $3, '', $4, $5, $6) ON CONFLICT DO NOTHING`, secret.ID("member"), name, string(role), token.Hash(), s.member.ID, tx.Millis()) == 0 {
 			return errNameTaken
 		}
@@ -108,12 +107,12 @@ func (p *People) Accept(ctx context.Context, token, password secret.Value) (Memb
 	return m, err
 }
 
-// choose hashes a password that a person chose.
+// choose hashes a password that a person chose. They have proved nothing yet, so it waits where no approval does.
 func (p *People) choose(ctx context.Context, password secret.Value) (hash string, err error) {
 	if n := utf8.RuneCountInString(password.Reveal()); n < 12 || n > 256 {
 		return "", errWeak
 	}
-	err = p.known.run(ctx, func() error { hash = hashPassword(password); return nil })
+	err = p.strangers.run(ctx, func() error { hash = hashPassword(password); return nil })
 	return hash, err
 }
 
@@ -149,6 +148,9 @@ func (p *People) assign(tx *store.Tx, s Session, id string, role Role) error {
 	m, err := store.One(tx, (*Member).columns, `SELECT `+memberColumns+` FROM member WHERE id = $1 OR name = $1`, id)
 	if err != nil || m.Role == role {
 		return store.Or(err, ErrNoMember)
+	}
+	if m.Invited && role != "" {
+		return ErrNoMember.Saying("%s has not joined yet. Invite them again, with the new role.", m.Name)
 	}
 	owners, err := store.Value[int](tx, `SELECT count(*) FROM member WHERE role = 'owner' AND password <> ''`)
 	if err != nil {

@@ -158,7 +158,7 @@ func (g *governed) replayed(ctx context.Context) error {
 func (g *governed) restarted(ctx context.Context) error {
 	token := g.lab.MCP.Token
 	g.hangUp()
-	g.lab.Kill()
+	g.lab.kill()
 	if err := g.lab.start(ctx); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -85,7 +86,7 @@ func (t *turn) request() error {
 		return err
 	}
 	var ask assistant.Ask
-	if r, err := current(status); err == nil && r.EventID != "" && !slices.Contains([]record.State{record.Denied, record.Fenced, record.NotApplied}, r.State) {
+	if r, err := current(status); err == nil && strings.HasPrefix(r.RequestID, "containment") && !slices.Contains([]record.State{record.Denied, record.Fenced, record.NotApplied}, r.State) {
 		ask = assistant.Ask{RequestID: r.RequestID, EventID: r.EventID, AssetID: r.AssetID, ExpectedVersion: r.ExpectedVersion}
 	} else if len(status.Observations) > 0 {
 		o := status.Observations[0]

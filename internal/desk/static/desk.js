@@ -1,4 +1,5 @@
-// Sends every form to the Owner API as JSON. A form, or the button pressed, says:
+// Sends every form to the Owner API as JSON. Each has method="dialog", so that
+// without this script it sends nothing. A form, or the button pressed, says:
 //   data-post     the route
 //   data-confirm  a question to ask first
 //   data-show     a <template> in which to show the reply, for secrets that are given once

@@ -1,0 +1,145 @@
+package test
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dungeonq/dungeonq/internal/desk"
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+)
+
+const chosenPassword = "a password of their own"
+
+// A form is a JSON body of strings.
+type form map[string]string
+
+func postForm(t testing.TB, o *drive.Owner, path string, body form) error {
+	return o.Do(t.Context(), "POST", path, body, nil)
+}
+
+// member invites someone, and signs them in.
+func (s *running) member(o *drive.Owner, name, role, otp string) *drive.Owner {
+	s.t.Helper()
+	invitation := must(drive.Post[form](s.t.Context(), o.Client, "/members", form{"username": name, "role": role, "password": s.password, "otp": otp}))(s.t)
+	m := must(drive.NewOwner(s.Owner))(s.t)
+	accept := form{"token": invitation["token"], "password": chosenPassword}
+	check(s.t, postForm(s.t, m, "/invitations/accept", accept))
+	refused(s.t, postForm(s.t, m, "/invitations/accept", accept), "INVITATION_INVALID")
+	check(s.t, m.Login(s.t.Context(), drive.Credentials{Username: name, Password: chosenPassword}))
+	return m
+}
+
+// leastRole is written apart from the routes' own table. Any other GET is an auditor's.
+var leastRole = map[string][]string{
+	"anyone":   {"/login", "/invitations/accept"},
+	"observer": {"/observer/feed", "/observer/packs/{id}", "/observer/report"},
+	"auditor":  {"/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password"},
+	"operator": {
+		"/incidents/{id}/acknowledge", "/incidents/{id}/close", "/requests", "/requests/{id}/refresh", "/requests/{id}/reconcile", "/requests/{id}/deny",
+	},
+	"owner": {"/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},
+}
+
+func TestEveryRoleAgainstEveryRoute(t *testing.T) {
+	t.Parallel()
+	lab := launch(t, assistantArgs(newDir(t))...)
+	owner, agent := lab.owner(), must(drive.NewOwner(lab.Owner))(t)
+	agent.Token = secret.New(lab.MCP.Token)
+	ranks := []string{"anyone", "auditor", "operator", "owner", "observer"}
+	callers := []*drive.Owner{agent, lab.member(owner, "audit", "auditor", ""), lab.member(owner, "ops", "operator", ""), owner}
+	routes := new(desk.Desk).Routes()
+	slices.SortStableFunc(routes, func(a, b desk.Route) int { return strings.Count(a.Path, "logout") - strings.Count(b.Path, "logout") })
+	for _, route := range routes {
+		needed := slices.IndexFunc(ranks, func(role string) bool { return slices.Contains(leastRole[role], route.Path) })
+		if route.Method == http.MethodGet && needed != 4 {
+			needed = 1
+		} else if needed < 0 {
+			t.Fatalf("nobody has said who may call %s", route.Path)
+		}
+		for rank, caller := range callers {
+			body := form{"unknown": "field"} // refused after the role is checked, so nothing changes
+			code := record.Code(caller.Do(t.Context(), route.Method, strings.ReplaceAll(route.Path, "{id}", "x"), body, nil))
+			if turnedAway := slices.Contains([]string{"SIGN_IN_REQUIRED", "ROLE_FORBIDDEN", "UNAUTHORIZED"}, code); turnedAway != (rank < needed) {
+				t.Errorf("%s %s as %s: %q", route.Method, route.Path, ranks[rank], code)
+			}
+		}
+	}
+}
+
+func TestMembers(t *testing.T) {
+	t.Parallel()
+	lab, ctx := defenseLab(t), t.Context()
+	o, proof := lab.owner(), form{"password": lab.password}
+	refused(t, postForm(t, o, "/members/owner-lab/remove", proof), "LAST_OWNER")
+	refused(t, postForm(t, o, "/members", form{"username": "x", "role": "owner", "password": "wrong"}), "AUTH_FAILED")
+	refused(t, postForm(t, o, "/members", form{"username": "Owner-Lab", "role": "owner", "password": lab.password}), "USERNAME_TAKEN")
+	second := lab.member(o, "second", "owner", "")
+	pending := must(drive.Post[form](ctx, second.Client, "/members", form{"username": "third", "role": "owner", "password": chosenPassword}))(t)
+	refused(t, must(drive.NewOwner(lab.Owner))(t).Login(ctx, drive.Credentials{Username: "third"}), "AUTH_FAILED")
+
+	r := must(drive.Post[record.Request](ctx, o.Client, "/requests", form{"target": "api-orders"}))(t)
+	must(second.Approve(ctx, r.ID, drive.Credentials{Password: chosenPassword, ManifestDigest: r.ManifestDigest}))(t)
+	check(t, postForm(t, o, "/members/second/role", form{"role": "auditor", "password": lab.password}))
+	_, err := o.Move(ctx, r.ID, "apply")
+	refused(t, err, "REQUEST_FENCED")
+	refused(t, postForm(t, second, "/requests", form{"target": "api-orders"}), "ROLE_FORBIDDEN")
+	refused(t, postForm(t, second, "/invitations/accept", form{"token": pending["token"], "password": chosenPassword}), "INVITATION_INVALID")
+	check(t, postForm(t, o, "/members/second/remove", proof))
+	refused(t, postForm(t, second, "/logout", nil), "SIGN_IN_REQUIRED")
+
+	elsewhere := lab.owner()
+	refused(t, postForm(t, o, "/account/password", form{"password": lab.password, "newPassword": "short"}), "PASSWORD_INVALID")
+	check(t, postForm(t, o, "/account/password", form{"password": lab.password, "newPassword": chosenPassword}))
+	refused(t, postForm(t, elsewhere, "/logout", nil), "SIGN_IN_REQUIRED")
+	refused(t, elsewhere.Login(ctx, drive.Credentials{Username: "owner-lab", Password: lab.password}), "AUTH_FAILED")
+	check(t, elsewhere.Login(ctx, drive.Credentials{Username: " Owner-Lab", Password: chosenPassword}))
+}
+
+func TestWorkbench(t *testing.T) {
+	page, lab := testkit.Browser(t), defenseLab(t)
+	home := strings.TrimSuffix(lab.Owner.URL, "defense")
+	lab.post(t, toolCall(viewTool, "{}"))
+	lab.signIn(page, home)
+	page.WaitText("1 open incident")
+	look(t, page, "workbench")
+	for _, p := range [][2]string{{"Incidents", "Not acknowledged"}, {"Requests", "Awaiting human"}, {"Alerts", "local-sink"}, {"Journal", "The decoy was used"}} {
+		page.Click(p[0])
+		page.WaitText(p[1])
+		look(t, page, strings.ToLower(p[0]))
+	}
+	page.Fill("Search", "login_succeeded")
+	page.Click("Find")
+	page.WaitGone("The decoy was used")
+	page.WaitText("Login succeeded")
+	page.Click("Targets")
+	page.Click("Request a drill on api-orders")
+	page.WaitText("none: this is a drill")
+	page.WaitText("Approve this rotation")
+
+	page.Click("Members")
+	page.Fill("New member's name", "audit")
+	page.Fill("Password", lab.password)
+	page.Click("Make invitation")
+	page.WaitText("Give them this link")
+	link := regexp.MustCompile(`https://\S+`).FindString(page.Text())
+	page.Click("Close")
+	look(t, page, "members")
+	page.Click("Sign out")
+	page.WaitText("Username")
+	page.Open(link)
+	page.Fill("Choose a password", chosenPassword)
+	page.Click("Join")
+	page.WaitText("You have joined")
+	lab.Owner.Username, lab.password = "audit", chosenPassword
+	lab.signIn(page, lab.Owner.URL)
+	page.WaitText("An Owner must approve this")
+	if text := page.Text(); strings.Contains(text, "Deny this request") || strings.Contains(text, "Close incident") {
+		t.Errorf("an auditor is offered a move: %s", text)
+	}
+}
