@@ -38,12 +38,12 @@ func (s *running) member(o *drive.Owner, name, role, otp string) *drive.Owner {
 // leastRole is written apart from the routes' own table. Any other GET is an auditor's.
 var leastRole = map[string][]string{
 	"anyone":   {"/login", "/invitations/accept"},
-	"observer": {"/observer/feed", "/observer/packs/{id}", "/observer/report"},
+	"observer": {"/observer/checkpoint", "/observer/feed", "/observer/packs/{id}", "/observer/report"},
 	"auditor":  {"/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password"},
 	"operator": {
 		"/incidents/{id}/acknowledge", "/incidents/{id}/close", "/requests", "/requests/{id}/refresh", "/requests/{id}/reconcile", "/requests/{id}/deny",
 	},
-	"owner": {"/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},
+	"owner": {"/tokens", "/tokens/{id}/revoke", "/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},
 }
 
 func TestEveryRoleAgainstEveryRoute(t *testing.T) {

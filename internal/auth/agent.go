@@ -1,8 +1,10 @@
 package auth
 
 import (
+	"context"
 	"slices"
 
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/web"
@@ -45,7 +47,62 @@ func (a Agent) Authorize(r store.Reader, right Right) (string, error) {
 	return string(agent.kind) + ":" + agent.name, nil
 }
 
-// Enrol gives a program that the server runs itself its token, if it has none.
-func Enrol(tx *store.Tx, kind Kind, name string, token secret.Value) {
-	tx.Exec(`INSERT INTO agent VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, name, string(kind), token.Hash(), tx.Millis())
+// Enrol stores a program's token, unless its name has one already.
+func Enrol(tx *store.Tx, kind Kind, name string, token secret.Value) bool {
+	return tx.Exec(`INSERT INTO agent VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, name, string(kind), token.Hash(), tx.Millis()) == 1
+}
+
+// LocalObserver names the token of the Observer that a server runs itself.
+const LocalObserver = "local"
+
+var (
+	errKind    = record.Refuse(record.Invalid, "KIND_INVALID", "A token's kind is observer or assistant.")
+	errNoToken = record.Refuse(record.NotFound, "TOKEN_NOT_FOUND", "No token that can be revoked has this name.")
+)
+
+// A Token is an agent's, without its secret.
+type Token struct {
+	Name      string `json:"name"`
+	Kind      Kind   `json:"kind"`
+	CreatedAt int64  `json:"createdAt"`
+}
+
+// Tokens returns them all, by name.
+func Tokens(r store.Reader) ([]Token, error) {
+	return store.All(r, func(t *Token) []any { return []any{&t.Name, &t.Kind, &t.CreatedAt} }, `SELECT name, kind, created_at FROM agent ORDER BY name`)
+}
+
+// IssueToken makes a named token. Only its hash is kept.
+func (p *People) IssueToken(ctx context.Context, s Session, proof Proof, kind Kind, name string) (secret.Value, error) {
+	if agentRights[kind] == nil {
+		return secret.Value{}, errKind
+	} else if !namePattern.MatchString(name) {
+		return secret.Value{}, errName.Saying("A token's name is 1 to 64 lowercase letters, digits, dots, hyphens or underscores.")
+	}
+	token := secret.Token()
+	if err := p.administer(ctx, s, proof, func(tx *store.Tx) error {
+		if !Enrol(tx, kind, name, token) {
+			return errNameTaken.Saying("A token has that name. Choose another, or revoke it first.")
+		}
+		p.changed(tx, "TOKEN_ISSUED", string(kind)+":"+name, change{By: s.member.Name})
+		return nil
+	}); err != nil {
+		return secret.Value{}, err
+	}
+	return token, nil
+}
+
+// RevokeToken ends a token at once.
+func (p *People) RevokeToken(ctx context.Context, s Session, name string) error {
+	return p.db.Update(ctx, func(tx *store.Tx) error {
+		if _, err := s.Authorize(tx, Decide); err != nil {
+			return err
+		}
+		if name == LocalObserver || tx.Exec(`DELETE FROM agent WHERE name = $1`, name) == 0 {
+			return errNoToken
+		}
+		tx.Exec(`DELETE FROM observer WHERE name = $1`, string(Observer)+":"+name)
+		p.changed(tx, "TOKEN_REVOKED", name, change{By: s.member.Name})
+		return nil
+	})
 }

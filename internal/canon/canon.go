@@ -15,10 +15,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// JSON encodes v with its fields in declaration order and nil lists as [].
+// JSON encodes v with its fields in declaration order, maps in key order and nil lists as [].
 // Invalid UTF-8 becomes U+FFFD, so only a type that JSON cannot hold panics.
 func JSON(v any) []byte {
-	b, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
+	b, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		panic(fmt.Sprintf("canon: encode %T: %v", v, err))
 	}

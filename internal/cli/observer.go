@@ -39,16 +39,17 @@ func httpClient(caFile string) (*http.Client, error) {
 
 func (a *app) observer() *cobra.Command {
 	var (
-		address, caFile, dir string
-		once, supervised     bool
+		address, caFile, dir, keyFile string
+		once, supervised              bool
 	)
 	cmd := &cobra.Command{
-		Use: "observer", Short: "Follow a server and recompute what it says happened",
+		Use: "observer", Short: "Witness a server's checkpoints and recompute its worlds; exit 1 on a rollback or fork",
 		Example: "  DUNGEONQ_TOKEN=… dungeonq observer --url https://desk.example --data-dir observer", Args: cobra.NoArgs,
 	}
 	cmd.Flags().StringVar(&address, "url", "", "the Owner desk's address")
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies it (default: the system's)")
 	cmd.Flags().StringVar(&dir, "data-dir", "", "where the Observer keeps its own store")
+	cmd.Flags().StringVar(&keyFile, "key", "", "the server's public key (default: the first that it shows)")
 	cmd.Flags().BoolVar(&once, "once", false, "check what is there now, and exit")
 	cmd.Flags().BoolVar(&supervised, "supervised", false, "exit when standard input closes")
 	require(cmd, "url", "data-dir")
@@ -78,12 +79,19 @@ func (a *app) observer() *cobra.Command {
 			return err
 		}
 		defer o.Close()
+		if key, err := readKey(given(cmd, "key", &keyFile)); err != nil {
+			return err
+		} else if key != nil {
+			o.Trust(key)
+		}
 		if !once {
 			return o.Follow(ctx)
 		}
 		report, err := o.CatchUp(ctx)
 		if err == nil {
-			a.emit(report, func() { a.say("The record holds: %d world events recomputed.", report.Events) })
+			a.emit(report, func() {
+				a.say("The record holds: a log of %d entries witnessed, and %d world events recomputed.", report.Size, report.Events)
+			})
 		}
 		return err
 	})

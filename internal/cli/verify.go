@@ -14,8 +14,8 @@ import (
 func (a *app) verify() *cobra.Command {
 	var keyFile string
 	cmd := &cobra.Command{
-		Use: "verify PATH", Short: "Check evidence offline: a proof, a pilot, a world bundle or a receipt",
-		Example: "  dungeonq verify proof\n  dungeonq verify evidence.json --key key.pem", Args: cobra.ExactArgs(1),
+		Use: "verify PATH", Short: "Check evidence offline: an export, a proof, a pilot, a world bundle or a receipt",
+		Example: "  dungeonq verify proof\n  dungeonq verify evidence --key key.pem", Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&keyFile, "key", "", "the publisher's public key, as the key command prints it; unsigned evidence then fails")
 	cmd.RunE = a.run(func(_ context.Context, args []string) error {
@@ -28,12 +28,7 @@ func (a *app) verify() *cobra.Command {
 			return err
 		}
 		if err != nil {
-			fault := asRefusal(err)
-			a.emit(struct {
-				Valid bool `json:"valid"`
-				*record.Refusal
-			}{Refusal: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
-			return exitStatus(1)
+			return a.invalid(err)
 		}
 		a.emit(report, func() {
 			a.say("Valid %s: %s", report.Kind, args[0])
@@ -43,6 +38,15 @@ func (a *app) verify() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+func (a *app) invalid(err error) error {
+	fault := asRefusal(err)
+	a.emit(struct {
+		Valid bool `json:"valid"`
+		*record.Refusal
+	}{Refusal: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
+	return exitStatus(1)
 }
 
 // readKey returns nil if no file was named.

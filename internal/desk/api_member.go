@@ -1,6 +1,8 @@
 package desk
 
 import (
+	"cmp"
+
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
@@ -55,4 +57,13 @@ func (d *Desk) remove(c *call, in auth.Proof) (memberList, error) {
 		return memberList{}, err
 	}
 	return d.members(c)
+}
+
+func (d *Desk) membersPage(c *call) (any, error) {
+	members, errMembers := d.members(c)
+	tokens, errTokens := d.tokens(c)
+	return struct {
+		memberList
+		tokenList
+	}{members, tokens}, cmp.Or(errMembers, errTokens)
 }

@@ -36,6 +36,7 @@ var errBody = record.Refuse(record.Invalid, "BODY_INVALID", "The request body is
 type Desk struct {
 	Installation  journal.Installation
 	DB            *store.DB
+	Notary        journal.Notary
 	People        *auth.People
 	Control       *govern.Control
 	Site          web.Site
@@ -134,6 +135,10 @@ func (d *Desk) api(route Route) http.HandlerFunc {
 		}
 		if err != nil {
 			web.Refuse(w, err)
+			return
+		}
+		if file, ok := reply.(download); ok {
+			file.send(c)
 			return
 		}
 		web.Send(w, http.StatusOK, canon.JSON(reply))

@@ -42,7 +42,7 @@ func (d *Desk) screens() []screen {
 		{"/targets", "Targets", "targets", from(d.targets)},
 		{"/alerts", "Alerts", "alerts", from(d.alerts)},
 		{"/journal", "Journal", "journal", from(d.journal)},
-		{"/members", "Members", "members", from(d.members)},
+		{"/members", "Members", "members", d.membersPage},
 		{"/account", "Account", "account", from(d.account)},
 		{"/join", "Join", "join", nil},
 	}
@@ -75,6 +75,7 @@ type frame struct {
 	Now                int64 // countdowns run on the server's clock
 	Lab                bool
 	Member             auth.Member // zero if nobody is signed in
+	Warnings           []string
 	Data               any
 	Body               template.HTML
 }
@@ -113,7 +114,9 @@ func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
 		var c *call
 		if c, err = d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == ""); err == nil {
 			f.Member = c.session.Member()
-			f.Data, err = s.load(c)
+			if f.Warnings, err = d.warnings(c); err == nil {
+				f.Data, err = s.load(c)
+			}
 		}
 	}
 	status := http.StatusOK

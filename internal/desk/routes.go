@@ -18,6 +18,9 @@ func (d *Desk) Routes() []Route {
 		post("/members/{id}/role", auth.Decide, d.setRole),
 		post("/members/{id}/remove", auth.Decide, d.remove),
 		post("/invitations/accept", 0, d.accept),
+		get("/tokens", auth.Read, d.tokens),
+		post("/tokens", auth.Decide, d.issueToken),
+		post("/tokens/{id}/revoke", auth.Decide, d.revokeToken),
 
 		get("/targets", auth.Read, d.targets),
 		get("/decoys", auth.Read, d.decoys),
@@ -42,10 +45,14 @@ func (d *Desk) Routes() []Route {
 		get("/alerts", auth.Read, d.alerts),
 		get("/alerts/{id}/receipt", auth.Read, d.sinkReceipt),
 		get("/journal", auth.Read, d.journal),
+		get("/checkpoint", auth.Read, d.checkpoint),
+		get("/export", auth.Read, d.export),
+		get("/calls.csv", auth.Read, d.callsCSV),
 
 		post("/assistant/commands", auth.Apply, d.command),
 
 		get("/observers", auth.Read, d.observers),
+		get("/observer/checkpoint", auth.Witness, d.checkpoint),
 		get("/observer/feed", auth.Witness, d.feed),
 		get("/observer/packs/{id}", auth.Witness, d.pack),
 		post("/observer/report", auth.Witness, d.report),

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -37,6 +38,8 @@ func verifyBundle(s source) (Report, error) {
 		}
 		return Report{}, in(filepath.Base(s.path), err)
 	}
+	s.kept.embed(WorldFile, canon.JSON(world.NewBundle(v.States[len(v.Events)], rawEvents(v))))
+	s.kept.world("", v.States[len(v.Events)])
 	return Report{
 		Claim: world.Claim, WorldFacts: worldFacts(v), Checked: []string{replayed(v)},
 		NotProven: []string{"Who wrote it: a bundle is unsigned, so another legal history, rehashed throughout, verifies too.", notDeception},
@@ -58,4 +61,11 @@ func worldFacts(v *world.Verified) *WorldFacts {
 
 func replayed(v *world.Verified) string {
 	return fmt.Sprintf("Every event of the world (%d) follows from its rules, and they end in the recorded state.", len(v.Events))
+}
+
+func rawEvents(v *world.Verified) (raw []jsontext.Value) {
+	for _, e := range v.Events {
+		raw = append(raw, canon.JSON(e))
+	}
+	return raw
 }

@@ -94,7 +94,10 @@ func verifyDefenseProof(s source) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return p.Links(bundle, governance)
+	s.kept.embed(ProofFile, raw)
+	s.kept.embed(WorldFile, bundle)
+	s.kept.embed(GovernanceFile, governance)
+	return p.links(bundle, governance, s.kept)
 }
 
 func (p *DefenseProof) passed() error {
@@ -106,6 +109,10 @@ func (p *DefenseProof) passed() error {
 
 // Links checks p against the canonical forms of its world and its journal.
 func (p *DefenseProof) Links(bundle, governance jsontext.Value) (Report, error) {
+	return p.links(bundle, governance, nil)
+}
+
+func (p *DefenseProof) links(bundle, governance jsontext.Value, kept *dossier) (Report, error) {
 	if err := cmp.Or(
 		need(canon.Sum(bundle) == p.Evidence.World, errDigest, "%s does not match evidence.worldDigest in %s.", WorldFile, ProofFile),
 		need(canon.Sum(governance) == p.Evidence.Governance, errDigest, "%s does not match evidence.governanceDigest in %s.", GovernanceFile, ProofFile),
@@ -120,12 +127,25 @@ func (p *DefenseProof) Links(bundle, governance jsontext.Value) (Report, error) 
 	if err != nil {
 		return Report{}, err
 	}
-	t, err := Follow(events, p.IncidentID, p.Rotation.RequestID)
+	told := newStory()
+	for _, e := range events {
+		if err := told.add(e.Body); err != nil {
+			return Report{}, in(GovernanceFile, err)
+		}
+		kept.event(e)
+	}
+	t, err := told.trail(p.IncidentID, p.Rotation.RequestID)
 	if err != nil {
 		return Report{}, in(GovernanceFile, err)
 	}
 	if err := p.follows(t, v.States[0]); err != nil {
 		return Report{}, err
+	}
+	kept.tell(told)
+	kept.world("", v.States[len(v.Events)])
+	if kept != nil && t.Manifest.Effect == "" { // the JavaScript DungeonQ's journal holds no manifests
+		kept.Requests = []shownRequest{{t.Request, p.Rotation.Manifest}}
+		kept.Requests[0].Manifest.Effect = record.Rotate
 	}
 	return Report{
 		Claim: DefenseClaim, WorldFacts: worldFacts(v),
@@ -168,11 +188,11 @@ func chained(governance jsontext.Value) ([]record.Event, error) {
 func (p *DefenseProof) follows(t Trail, start *world.State) error {
 	told := func(d record.NotificationDetails) bool { return Alert{d.EventID, d.State, d.Receipt} == p.Alert }
 	return cmp.Or(
-		need(t.Contact.WorldID == start.WorldID && t.Contact.EventDigest == start.ContactDigest(), errLink,
-			"%s: event %d (%s): details.worldId and eventDigest are not those of %s.", GovernanceFile, t.ContactSequence, record.DecoyContact, WorldFile),
+		need(t.WorldID == start.WorldID && t.EventDigest == start.ContactDigest(), errLink,
+			"%s: event %d (%s): details.worldId and eventDigest are not those of %s.", GovernanceFile, t.contact.Sequence, record.DecoyContact, WorldFile),
 		in(ProofFile, cmp.Or(
 			need(p.WorldID == start.WorldID, errLink, "worldId is not that of %s.", WorldFile),
-			need(p.Alert.EventID == t.ContactSequence, errLink, "alert.eventId is not the sequence of the incident's contact."),
+			need(p.Alert.EventID == t.contact.Sequence, errLink, "alert.eventId is not the sequence of the incident's contact."),
 			need(p.Alert.State == "DELIVERED" && p.Alert.Receipt != "", errUnproven, "alert.state must be DELIVERED, with a receipt."),
 			need(slices.ContainsFunc(t.Alerts, told), errLink, "alert.receipt is in no delivered %s of the journal.", record.NotificationResult),
 			p.Rotation.follows(t, p.IncidentID),

@@ -1,4 +1,4 @@
-// Package evidence checks what DungeonQ exports, offline. It tells the kind of
+// Package evidence exports the record, and checks and shows it offline. It tells the kind of
 // evidence by its content, and says what a passing check does not prove.
 package evidence
 
@@ -41,6 +41,7 @@ type Report struct {
 	*WorldFacts
 	*ResponseFacts
 	*PilotFacts
+	*ExportFacts
 }
 
 // A kind is one form of evidence.
@@ -52,6 +53,7 @@ type kind struct {
 
 // kinds are tried in order. A bundle comes last, and takes any file.
 var kinds = []kind{
+	{"export", isExport, verifyExport},
 	{"defense-proof", isDefenseProof, verifyDefenseProof},
 	{"assistant-proof", isAssistantProof, verifyAssistantProof},
 	{"receipt", isReceipt, verifyReceipt},
@@ -63,11 +65,16 @@ var kinds = []kind{
 // [ErrUnreadable], or the first fault, with the file and field that have it.
 // Given a key, it accepts only what that key signed.
 func Verify(path string, key ed25519.PublicKey) (Report, error) {
+	return verify(source{path: path, key: key})
+}
+
+func verify(s source) (Report, error) {
+	path, key := s.path, s.key
 	info, err := os.Stat(path)
 	if err != nil {
-		return Report{}, ErrUnreadable.Saying("Cannot open %q: %v. Give a world bundle or a proof directory.", path, cause(err))
+		return Report{}, ErrUnreadable.Saying("Cannot open %q: %v. Check the path.", path, cause(err))
 	}
-	s := source{path: path, isDir: info.IsDir(), key: key}
+	s.isDir = info.IsDir()
 	for _, k := range kinds {
 		if k.is(s) {
 			report, err := k.verify(s)

@@ -18,7 +18,7 @@ func (r Rotation) follows(t Trail, incidentID string) error {
 	return cmp.Or(
 		need(canon.Digest(r.Manifest) == r.ManifestDigest, errDigest, "rotation.manifest does not match rotation.manifestDigest."),
 		need(r.ManifestDigest == t.ManifestDigest, errLink, "rotation.manifestDigest is not the one that the journal approved."),
-		need(canon.Digest(r.Receipt) == t.ReceiptDigest, errDigest, "rotation.receipt does not match the journal's receiptDigest."),
+		need(canon.Digest(r.Receipt) == t.receiptDigest, errDigest, "rotation.receipt does not match the journal's receiptDigest."),
 		need(r.Checks.Prove(record.Rotate), errUnproven, "rotation.checks must have all four readbacks true."),
 		need(maps.Equal(r.Checks, t.Checks), errLink, "rotation.checks are not those of the journal's result."),
 		need(!r.ApprovalPresenceAttested, errInvalid, "rotation.approvalPresenceAttested must be false: a script approved."),

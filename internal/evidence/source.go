@@ -17,6 +17,7 @@ type source struct {
 	path  string
 	isDir bool
 	key   ed25519.PublicKey // the reader's, if any
+	kept  *dossier          // filled in for a report
 }
 
 // has reports whether s is a directory with an entry of this name.

@@ -4,21 +4,38 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
-// A Trail is what a journal says of one request, from the contact that caused
-// it to its completion. Its user compares it with the documents that it names.
-type Trail struct {
-	ContactSequence int64
-	Contact         record.ContactDetails
-	Alerts          []record.NotificationDetails // how each telling of that contact ended
-	ManifestDigest  string                       // the one that was approved and carried out
-	Checks          record.Checks
-	ReceiptDigest   string
+// A story follows journal events, oldest first, from each contact to its
+// results, and accepts no effect that skipped a step. It takes the events as
+// genuine; its user checks their chain or their signature.
+type story struct {
+	contacts []*contact
+	requests []*progress
+
+	byIncident map[string]*contact
+	bySequence map[int64]*contact
+	byID       map[string]*progress
+}
+
+// A contact is how an incident began.
+type contact struct {
+	record.ContactDetails
+	Incident     string
+	Sequence, At int64
+	Alerts       []record.NotificationDetails // how each telling of it ended
+}
+
+// progress is a request as its events tell it.
+type progress struct {
+	record.Request
+	stage         stage
+	receiptDigest string
 }
 
 // A stage is how far a request has come.
@@ -28,13 +45,14 @@ const (
 	unasked stage = iota
 	requested
 	approved
-	withdrawn
+	expired
 	claimed
+	withdrawn
 	completed
 )
 
 func (s stage) String() string {
-	return [...]string{"not yet made", "awaiting approval", "approved", "withdrawn", "claimed", "complete"}[s]
+	return [...]string{"not yet made", "awaiting approval", "approved", "expired", "claimed", "withdrawn", "complete"}[s]
 }
 
 // moves says where each kind of event may find a request, and where it leaves it.
@@ -43,82 +61,120 @@ var moves = map[string]struct {
 	to   stage
 }{
 	record.RotationRequested: {[]stage{unasked}, requested},
-	record.RotationRefreshed: {[]stage{requested, approved, withdrawn}, requested},
+	record.RotationRefreshed: {[]stage{requested, approved, expired}, requested},
 	record.RotationApproved:  {[]stage{requested}, approved},
 	record.RotationClaimed:   {[]stage{approved}, claimed},
 	record.RotationResult:    {[]stage{claimed}, completed},
 }
 
-// Follow traces a request through events, oldest first: contact, request,
-// approval, one claim and a completed result, all for one manifest. It takes
-// the events as genuine; the caller checks their chain or their signature.
-func Follow(events []record.Event, incidentID, requestID string) (Trail, error) {
-	f := follower{incidentID: incidentID, requestID: requestID}
-	for _, e := range events {
-		if err := f.add(e.Body); err != nil {
-			return Trail{}, in(fmt.Sprintf("event %d (%s)", e.Body.Sequence, e.Body.Kind), err)
-		}
-	}
-	return f.Trail, cmp.Or(
-		need(f.ContactSequence != 0, errLink, "no %s has the incidentId as its subject.", record.DecoyContact),
-		need(f.stage == completed, errLink, "the request with this requestId is %s when the journal ends, not complete.", f.stage),
-	)
+func newStory() *story {
+	return &story{byIncident: map[string]*contact{}, bySequence: map[int64]*contact{}, byID: map[string]*progress{}}
 }
 
-type follower struct {
-	Trail
-	incidentID, requestID string
-	stage                 stage
+func (s *story) add(e record.EventBody) error {
+	return in(fmt.Sprintf("event %d (%s)", e.Sequence, e.Kind), s.follow(e))
 }
 
-func (f *follower) add(e record.EventBody) error {
-	switch _, isMove := moves[e.Kind]; {
-	case e.Kind == record.DecoyContact && e.Subject == f.incidentID:
-		if f.ContactSequence != 0 {
+func (s *story) follow(e record.EventBody) error {
+	switch {
+	case e.Kind == record.DecoyContact:
+		if s.byIncident[e.Subject] != nil {
 			return errLink.Saying("the incident already has a contact.")
 		}
-		f.ContactSequence = e.Sequence
-		return malformed("details", json.Unmarshal(e.Details, &f.Contact))
+		c := &contact{Incident: e.Subject, Sequence: e.Sequence, At: e.Now}
+		s.contacts, s.byIncident[e.Subject], s.bySequence[e.Sequence] = append(s.contacts, c), c, c
+		return malformed("details", json.Unmarshal(e.Details, &c.ContactDetails))
 	case e.Kind == record.NotificationResult:
 		var d record.NotificationDetails
 		err := json.Unmarshal(e.Details, &d)
-		if f.ContactSequence != 0 && d.EventID == f.ContactSequence {
-			f.Alerts = append(f.Alerts, d)
+		if c := s.bySequence[d.EventID]; c != nil {
+			c.Alerts = append(c.Alerts, d)
 		}
 		return malformed("details", err)
-	case isMove || e.Subject == f.requestID:
+	case strings.HasPrefix(e.Kind, "ROTATION_"):
 		var d record.RequestDetails
-		if err := json.Unmarshal(e.Details, &d); err != nil || cmp.Or(d.RequestID, e.Subject) != f.requestID {
+		if err := json.Unmarshal(e.Details, &d); err != nil {
 			return malformed("details", err)
 		}
-		if isMove {
-			return f.move(e.Kind, d)
-		}
-		if f.stage <= approved && slices.Contains([]record.State{record.Denied, record.Fenced, record.Expired}, d.State) {
-			f.stage = withdrawn
-		}
+		return s.move(e, d)
 	}
 	return nil
 }
 
-func (f *follower) move(kind string, d record.RequestDetails) error {
-	m := moves[kind]
+func (s *story) move(e record.EventBody, d record.RequestDetails) error {
+	id := cmp.Or(d.RequestID, e.Subject)
+	p := s.byID[id]
+	m, isMove := moves[e.Kind]
+	if !isMove {
+		if p != nil && p.stage < withdrawn {
+			p.aside(d)
+		}
+		return nil
+	}
+	if p == nil {
+		p = &progress{Request: record.Request{ID: id, Sequence: e.Sequence, IncidentID: d.IncidentID, RequestedBy: d.By, CreatedAt: e.Now}}
+		s.requests, s.byID[id] = append(s.requests, p), p
+	}
 	if m.to == requested {
-		f.ManifestDigest = d.ManifestDigest
+		if p.ManifestDigest, p.Approvals = d.ManifestDigest, nil; d.Manifest != nil {
+			p.Manifest, p.Target = *d.Manifest, d.Manifest.Target
+		}
+	}
+	if d.Approval != nil {
+		p.Approvals = append(p.Approvals, *d.Approval)
 	}
 	if err := cmp.Or(
-		need(f.ContactSequence != 0, errLink, "it follows no %s of this incidentId.", record.DecoyContact),
-		need(slices.Contains(m.from, f.stage), errLink, "it is out of order: the request is %s.", f.stage),
-		need(d.IncidentID == f.incidentID, errLink, "details.incidentId is another incident's."),
-		need(d.ManifestDigest == f.ManifestDigest, errLink, "details.manifestDigest is not the one that was requested."),
+		need(p.IncidentID == "" || s.byIncident[p.IncidentID] != nil, errLink, "it follows no %s of its incidentId.", record.DecoyContact),
+		need(slices.Contains(m.from, p.stage), errLink, "it is out of order: the request is %s.", p.stage),
+		need(d.IncidentID == p.IncidentID, errLink, "details.incidentId is another incident's."),
+		need(d.ManifestDigest == p.ManifestDigest, errLink, "details.manifestDigest is not the one that was requested."),
 		need(d.Manifest == nil || d.Manifest.Digest() == d.ManifestDigest, errDigest, "details.manifest does not match details.manifestDigest."),
+		need(m.to != claimed || len(p.Approvals) >= p.Manifest.ApprovalsNeeded, errLink, "the manifest lacks an approval that it needs."),
 	); err != nil {
 		return err
 	}
-	// One approval of several, or a result still to be reconciled, moves nothing.
-	if m.to == approved && d.State == record.AwaitingHuman || m.to == completed && d.State != record.Completed {
-		return nil
+	p.aside(d)
+	p.Checks, p.receiptDigest, p.Receipt = d.Checks, d.ReceiptDigest, d.Receipt
+	// One approval of several, or a result that is not complete, goes no further.
+	if (m.to != approved || d.State != record.AwaitingHuman) && (m.to != completed || d.State == record.Completed) {
+		p.stage = m.to
 	}
-	f.stage, f.Checks, f.ReceiptDigest = m.to, d.Checks, d.ReceiptDigest
+	if p.Receipt != nil {
+		p.Findings = p.Receipt.Body.Findings
+	}
 	return nil
+}
+
+// aside notes the state that an event left, and whether that ends the request short of a result.
+func (p *progress) aside(d record.RequestDetails) {
+	p.State, p.Note = cmp.Or(d.State, p.State), d.Note
+	switch {
+	case d.State == record.Expired && p.stage <= approved:
+		p.stage = expired
+	case slices.Contains([]record.State{record.Denied, record.Fenced, record.NotApplied, record.Abandoned}, d.State):
+		p.stage = withdrawn
+	}
+}
+
+// shown returns every request as the Owner API would.
+func (s *story) shown() []record.Request {
+	all := make([]record.Request, len(s.requests))
+	for i, p := range s.requests {
+		all[i] = p.Request
+	}
+	return all
+}
+
+// A Trail is one request that went from a contact to its completion.
+type Trail struct {
+	*contact
+	*progress
+}
+
+func (s *story) trail(incidentID, requestID string) (Trail, error) {
+	t := Trail{s.byIncident[incidentID], cmp.Or(s.byID[requestID], &progress{})}
+	return t, cmp.Or(
+		need(t.contact != nil && (t.stage == unasked || t.IncidentID == incidentID), errLink, "the request follows no %s of this incidentId.", record.DecoyContact),
+		need(t.stage == completed, errLink, "the request with this requestId is %s when the journal ends, not complete.", t.stage),
+	)
 }

@@ -75,7 +75,7 @@ func (r *request) journal(tx *store.Tx, kind, by, note string) int64 {
 	case record.RotationResult:
 		d.Checks = r.Checks
 		if r.Receipt != nil {
-			d.ReceiptDigest = canon.Digest(r.Receipt)
+			d.ReceiptDigest, d.Receipt = canon.Digest(r.Receipt), r.Receipt
 		}
 	}
 	return journal.Append(tx, journal.Fact{Kind: kind, Subject: r.ID, Incident: r.IncidentID, Details: d})

@@ -1,5 +1,6 @@
 // Package observer is a second pair of eyes: a separate process, with its own
-// store, that recomputes what the server says happened. It pulls, so being
+// store, that recomputes what the server says happened and witnesses its
+// checkpoints. It pulls, so being
 // slow or dead costs the server nothing.
 package observer
 
@@ -52,12 +53,16 @@ type Report struct {
 	Position   int64  `json:"position"`   // of the last world event that it recomputed
 	Events     int64  `json:"events"`     // how many it has recomputed
 	LastDigest string `json:"lastDigest"` // of that event, as it computed it
-	Problem    string `json:"problem"`    // what it refuses to acknowledge
+	Size       int64  `json:"size"`       // of the log at the checkpoint that it holds
+	Checkpoint string `json:"checkpoint"`
+	Key        string `json:"key"`     // that it holds the server to, as PEM
+	Problem    string `json:"problem"` // what it refuses to acknowledge
 }
 
 // Receive stores an Observer's report.
 func Receive(tx *store.Tx, name string, report Report) {
 	report.LastDigest, report.Problem = canon.Clip(report.LastDigest, 64), canon.Clip(report.Problem, 500)
+	report.Checkpoint, report.Key = canon.Clip(report.Checkpoint, 500), canon.Clip(report.Key, 200)
 	tx.Exec(`INSERT INTO observer VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO UPDATE SET seen_at = $2, position = $3, report = $4`,
 		name, tx.Millis(), report.Position, string(canon.JSON(report)))
 }

@@ -2,6 +2,7 @@ package observer
 
 import (
 	"context"
+	"crypto/ed25519"
 	"embed"
 	"errors"
 	"fmt"
@@ -52,6 +53,9 @@ func Open(ctx context.Context, dir string, server web.Client) (*Observer, error)
 	return o, nil
 }
 
+// Trust holds the server to this key, rather than to the first that it shows.
+func (o *Observer) Trust(key ed25519.PublicKey) { o.report.Key = record.Publish(key).PublicKey }
+
 // Close closes the Observer's store.
 func (o *Observer) Close() error { return o.db.Close() }
 
@@ -63,7 +67,10 @@ func (o *Observer) Follow(ctx context.Context) error {
 		toldAt time.Time
 	)
 	for failing := false; ; {
-		more, err := o.advance(ctx)
+		more, err := false, o.witness(ctx)
+		if err == nil {
+			more, err = o.advance(ctx)
+		}
 		if errors.Is(err, ErrMismatch) || err == nil && (o.report != told || time.Since(toldAt) > heartbeat) {
 			if err = o.tell(ctx, err); err == nil {
 				told, toldAt = o.report, time.Now()
@@ -88,13 +95,14 @@ func (o *Observer) Follow(ctx context.Context) error {
 
 // CatchUp checks all that the server has now, and reports how far that is.
 func (o *Observer) CatchUp(ctx context.Context) (Report, error) {
-	for {
-		if more, err := o.advance(ctx); err != nil && !errors.Is(err, ErrMismatch) {
-			return o.report, err
-		} else if err != nil || !more {
-			return o.report, o.tell(ctx, err)
-		}
+	err := o.witness(ctx)
+	for more := true; more && err == nil; {
+		more, err = o.advance(ctx)
 	}
+	if err != nil && !errors.Is(err, ErrMismatch) {
+		return o.report, err
+	}
+	return o.report, o.tell(ctx, err)
 }
 
 // tell reports to the server. A mismatch stands whether or not the server listens.
@@ -133,6 +141,10 @@ func (o *Observer) advance(ctx context.Context) (more bool, err error) {
 	if report == o.report {
 		return false, nil
 	}
+	return len(feed.Steps) == feedSize, o.save(ctx, report, worlds)
+}
+
+func (o *Observer) save(ctx context.Context, report Report, worlds map[string]*world.Replay) error {
 	if err := o.db.Update(ctx, func(tx *store.Tx) error {
 		for id, replay := range worlds {
 			tx.Exec(`INSERT INTO world VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET snapshot = $3`,
@@ -141,10 +153,10 @@ func (o *Observer) advance(ctx context.Context) (more bool, err error) {
 		tx.Exec(`INSERT INTO progress VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET report = $1`, string(canon.JSON(report)))
 		return nil
 	}); err != nil {
-		return false, err
+		return err
 	}
 	o.report = report
-	return len(feed.Steps) == feedSize, nil
+	return nil
 }
 
 // world returns a step's world as the Observer last computed it, on the pack that it first saw.

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/drive"
@@ -84,8 +85,12 @@ func (d *defense) observe(ctx context.Context, start *world.State, events []worl
 	if err != nil {
 		return report, err
 	}
+	checkpoint, err := drive.Get[jsontext.Value](ctx, d.lab.owner.Client, "/checkpoint")
+	if err != nil {
+		return report, errors.Join(err, listener.Close())
+	}
 	token := secret.Token()
-	feed := &http.Server{Handler: feedOf(start, events, token), ReadHeaderTimeout: checkLimit}
+	feed := &http.Server{Handler: feedOf(start, events, checkpoint, token), ReadHeaderTimeout: checkLimit}
 	go feed.Serve(listener) //nolint:errcheck // the Observer reports a feed that fails
 	defer feed.Close()
 
@@ -104,7 +109,7 @@ func (d *defense) observe(ctx context.Context, start *world.State, events []worl
 }
 
 // feedOf is the desk, as far as an Observer knows it. One page holds any world.
-func feedOf(start *world.State, events []world.Event, token secret.Value) http.Handler {
+func feedOf(start *world.State, events []world.Event, checkpoint []byte, token secret.Value) http.Handler {
 	var feed observer.Feed
 	for i, e := range events {
 		feed.Steps = append(feed.Steps, observer.Step{
@@ -114,6 +119,7 @@ func feedOf(start *world.State, events []world.Event, token secret.Value) http.H
 	replies := map[string][]byte{
 		"/api/v1/observer/feed?after=0":                canon.JSON(feed),
 		"/api/v1/observer/packs/" + start.Map.Digest(): start.Map.Bytes(),
+		"/api/v1/observer/checkpoint?from=0":           checkpoint,
 		"/api/v1/observer/report":                      []byte("{}"),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

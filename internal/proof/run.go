@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -26,8 +25,6 @@ import (
 var ErrFailed = record.Refuse(record.Failed, "PROOF_FAILED", "A check failed.")
 
 var (
-	errOutExists   = record.Refuse(record.Conflict, "OUT_EXISTS", "The directory exists.")
-	errOutUnusable = record.Refuse(record.Invalid, "OUT_UNUSABLE", "The directory cannot be made.")
 	errInterrupted = record.Refuse(record.Failed, "INTERRUPTED", "The proof was stopped, and nothing was written.")
 )
 
@@ -63,7 +60,7 @@ type run struct {
 // perform gives script a new directory and a lab of this mode. It leaves no
 // process or temporary file behind, nor a directory with nothing in it.
 func perform(ctx context.Context, o Options, mode []string, script func(*run) error) (err error) {
-	if err := newDirectory(o.Out); err != nil {
+	if err := evidence.NewDirectory(o.Out); err != nil {
 		return err
 	}
 	defer os.Remove(o.Out) // fails, as it should, once a proof is in it
@@ -90,21 +87,6 @@ func perform(ctx context.Context, o Options, mode []string, script func(*run) er
 		return errInterrupted
 	}
 	return err
-}
-
-func newDirectory(path string) error {
-	path = filepath.Clean(path)
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
-	if err == nil {
-		err = os.Mkdir(path, 0o700)
-	}
-	switch {
-	case errors.Is(err, fs.ErrExist):
-		return errOutExists.Saying("%s exists, and was left as it is; give --out a new directory.", path)
-	case err != nil:
-		return errOutUnusable.Saying("%v; give --out a new directory that you can write.", err)
-	}
-	return nil
 }
 
 // check runs the steps in order. Each stands on those before it, so the first

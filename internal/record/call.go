@@ -1,6 +1,10 @@
 package record
 
-import "github.com/dungeonq/dungeonq/internal/canon"
+import (
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+)
 
 // A Call is the logged part of one request that bore a decoy's token. Its
 // arguments stand apart, behind a salted digest, so that they can be withheld
@@ -32,4 +36,9 @@ func ArgumentsDigest(salt, arguments string) string { return canon.Sum([]byte(sa
 func SplitArguments(private string) (salt, arguments string) {
 	n := min(saltLength, len(private))
 	return private[:n], private[n:]
+}
+
+// HoldsArguments reports whether private is the salt and arguments of the call with this canonical body.
+func HoldsArguments(body, private string) bool {
+	return strings.HasPrefix(body, `{"argumentsDigest":"`+ArgumentsDigest(SplitArguments(private))+`"`)
 }

@@ -104,4 +104,5 @@ type RequestDetails struct {
 	Approval       *Approval `json:"approval,omitzero"`
 	Checks         Checks    `json:"checks,omitzero"`
 	ReceiptDigest  string    `json:"receiptDigest,omitzero"`
+	Receipt        *Receipt  `json:"receipt,omitzero"`
 }

@@ -3,11 +3,15 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 const (
@@ -39,6 +43,14 @@ func (d Dir) checkStored(ctx context.Context) (checks []Check, lastEvent time.Ti
 	}
 	length, err := journal.CheckChain(db.Read(ctx))
 	chain := passed("journal", "%d events form an unbroken chain", length)
+	if ring, errKey := keys.Load(d.KeyFile()); err == nil && errKey == nil && ring.ID() == installed.KeyID {
+		var c record.Checkpoint
+		if c, err = (journal.Notary{DB: db, Key: ring.Evidence()}).Audit(db.Read(ctx)); errors.Is(err, journal.ErrAltered) {
+			fault, _, _ := strings.Cut(web.Public(err).Message, ";")
+			err = errors.New(fault)
+		}
+		chain.Detail += fmt.Sprintf(", and all %d signed entries match the checkpoint", c.Size)
+	}
 	if err != nil {
 		chain = Check{Name: "journal", Detail: err.Error(), Remedy: "the record was damaged or altered: " + restoreDatabase}
 	} else if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {

@@ -26,6 +26,7 @@ type Installation struct {
 	Dir                  Dir
 	DB                   *store.DB
 	Ring                 *keys.Ring
+	Notary               journal.Notary
 	People               *auth.People
 	Outbox               *alert.Outbox
 }
@@ -76,6 +77,7 @@ func (d Dir) open(ctx context.Context, now func() time.Time, whenNew func() erro
 		return nil, ErrKey.Saying("%s is not the key of this database; put the original back from your backup.", d.KeyFile())
 	}
 	i := &Installation{Installation: installed, Dir: d, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}
+	i.Notary = journal.Notary{DB: db, Key: ring.Evidence()}
 	i.People.Distrusted = govern.Distrust
 	return i, nil
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"path"
 	"syscall"
 	"time"
 
@@ -37,8 +38,13 @@ func (s *Server) superviseObserver(ctx context.Context, program string) {
 // runObserver holds the child's standard input open. However this process
 // ends, the kernel closes that pipe and the child exits.
 func (s *Server) runObserver(ctx context.Context, program string) error {
+	// It follows one log. Only a holder of the key can name another, as a restore does.
+	c, err := s.Notary.Latest(s.DB.Read(ctx))
+	if err != nil {
+		return err
+	}
 	cmd := exec.CommandContext(ctx, program, "observer", "--supervised",
-		"--url", s.OwnerURL, "--ca-file", s.Authority.CAFile(), "--data-dir", s.Dir.Path("observer"))
+		"--url", s.OwnerURL, "--ca-file", s.Authority.CAFile(), "--data-dir", s.Dir.Path("observer", path.Base(c.Origin)))
 	cmd.Env = []string{"DUNGEONQ_TOKEN=" + s.observerToken().Reveal()} // and none of the server's secrets
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the launcher, which then stops it

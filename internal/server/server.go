@@ -95,12 +95,17 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 		return nil, err
 	}
 
+	s.background(func(ctx context.Context) {
+		if err := s.Notary.Keep(ctx); err != nil {
+			s.fail(err)
+		}
+	})
 	s.background(s.Control.Tend)
 	for _, c := range p.Channels {
 		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
 	}
 	d := &desk.Desk{
-		Installation: s.Installation.Installation, DB: s.DB, People: s.People, Control: s.Control,
+		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary, People: s.People, Control: s.Control,
 		Presentations: p.Presentations, Sink: p.Sink, Truth: p.Truth,
 	}
 	if assistants != nil {
@@ -132,6 +137,11 @@ func (s *Server) open(ctx context.Context, p Plan) error {
 		return err
 	}
 	s.onClose(func() { s.DB.Close() })
+	if s.ID != "" {
+		if err := s.Notary.Check(s.DB.Read(ctx)); err != nil {
+			return err
+		}
+	}
 	if s.Authority, err = keys.OpenAuthority(p.Dir.CertificateDir(), p.Now); err != nil {
 		return err
 	}
@@ -157,12 +167,13 @@ func (s *Server) open(ctx context.Context, p Plan) error {
 	return s.DB.Update(ctx, func(tx *store.Tx) error {
 		if isNew {
 			journal.Install(tx, s.Installation.Installation)
+			s.Notary.Begin(tx, s.ID, record.Checkpoint{})
 			auth.Found(tx, p.OwnerName, first)
 		}
 		alert.Register(tx, p.Channels)
 		s.Control.Register(tx)
 		s.Control.Release(tx)
-		auth.Enrol(tx, auth.Observer, "local", s.observerToken())
+		auth.Enrol(tx, auth.Observer, auth.LocalObserver, s.observerToken())
 		if isNew {
 			p.Found(tx, s)
 		}

@@ -27,6 +27,19 @@ CREATE TABLE event (
 ) STRICT;
 CREATE INDEX event_scope ON event (scope, sequence);
 
+-- The log's RFC 6962 tree, and the one latest signed checkpoint over it.
+CREATE TABLE tile (
+    level  INTEGER NOT NULL,
+    n      INTEGER NOT NULL,
+    hashes BLOB NOT NULL,
+    PRIMARY KEY (level, n)
+) STRICT;
+
+CREATE TABLE checkpoint (
+    size INTEGER NOT NULL,
+    note TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE pack (
     digest TEXT PRIMARY KEY,
     body   TEXT NOT NULL

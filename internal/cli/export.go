@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/evidence"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/page"
+	"github.com/dungeonq/dungeonq/internal/server"
+)
+
+func (a *app) export() *cobra.Command {
+	var (
+		e   evidence.Export
+		out string
+	)
+	cmd := &cobra.Command{
+		Use: "export", Short: "Write signed evidence of one incident, or of everything",
+		Example: "  dungeonq export --data-dir data --out evidence",
+	}
+	cmd.Flags().StringVar(&out, "out", "", "a new directory for the evidence")
+	cmd.Flags().StringVar(&e.Incident, "incident", "", "export only this incident")
+	cmd.Flags().BoolVar(&e.Arguments, "arguments", false, "include the calls' arguments, which may hold real data")
+	require(cmd, "out")
+	return a.onHost(cmd, func(ctx context.Context, i *server.Installation, _ []string) error {
+		if cmd.Flags().Changed("incident") && e.Incident == "" { // an unset shell variable must not export everything
+			return errUsage.Saying("--incident is empty; name one, or leave the flag out to export everything.")
+		}
+		e.Notary = i.Notary
+		tally, err := e.ToDirectory(ctx, out)
+		if err != nil {
+			return err
+		}
+		a.emit(struct {
+			Out string `json:"out"`
+			evidence.Tally
+		}{out, tally}, func() {
+			a.say("Exported %s, %s and %s. Check it with:\n  %s key --data-dir %s > key.pem\n  %[4]s verify %[6]s --key key.pem",
+				page.Count(tally.Incidents, "incident"), page.Count(tally.Calls, "call"), page.Count(tally.Receipts, "receipt"),
+				invocation(), canon.ShellWord(string(i.Dir)), canon.ShellWord(out))
+		})
+		return nil
+	})
+}
+
+func (a *app) report() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use: "report PATH", Short: "Make one self-contained page from an export or a proof",
+		Example: "  dungeonq report evidence --out report.html", Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the HTML file to write")
+	require(cmd, "out")
+	cmd.RunE = a.run(func(_ context.Context, args []string) error {
+		if old, err := readInput(out); err == nil && len(old) > 0 && !evidence.IsReport(old) {
+			return errUsage.Saying("%s exists and is not a report; give --out a new name.", out)
+		}
+		content, fault := evidence.Render(args[0])
+		if content == nil {
+			return fault
+		}
+		if err := keys.WritePrivate(out, content); err != nil {
+			return errUsage.Saying("%v; give --out a file that you can write.", err)
+		}
+		if fault != nil {
+			return a.invalid(fault)
+		}
+		a.emit(struct {
+			Out string `json:"out"`
+		}{out}, func() { a.say("Wrote %s. It opens from disk.", out) })
+		return nil
+	})
+	return cmd
+}
