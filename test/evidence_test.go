@@ -206,6 +206,8 @@ func TestObserverWitnesses(t *testing.T) {
 	check(t, lab.Stop())
 
 	check(t, os.WriteFile(database, earlier, 0o600))
+	testkit.Run(t, lab.args...).Want(t, 1, "the database is older than")
+	check(t, os.Remove(server.Dir(lab.DataDir).AnchorFile())) // now only a witness can tell
 	lab.start()
 	observe().Want(t, 1, "Rollback", "OBSERVER_MISMATCH")
 	calls(40)
@@ -239,6 +241,7 @@ func TestReport(t *testing.T) {
 	html := render(exported, 0)
 	page.WaitText("This evidence is consistent")
 	page.WaitText("--key PUBLISHER_KEY.pem")
+	page.WaitText("Alert delivered: local-sink")
 	look(t, page, "report")
 	for _, a := range []alteration{
 		{old: `\"oldKeyDenied\":true`, new: `\"oldKeyDenied\":false`, says: "log.jsonl does not match its hash"},

@@ -52,6 +52,11 @@ func verifyExport(s source) (Report, error) {
 			return Report{}, errFile.Saying("%s cannot be read: %v. Get a complete copy.", s.path, err)
 		}
 		defer z.Close()
+		for _, f := range z.File { // the reader would quietly rename these
+			if !fs.ValidPath(strings.TrimSuffix(f.Name, "/")) || strings.Contains(f.Name, `\`) {
+				return Report{}, errDigest.Saying("%s is not in the signed index; remove it.", f.Name)
+			}
+		}
 		a.FS = z
 	}
 	if err := a.open(s.key); err != nil {
@@ -109,7 +114,7 @@ func (a *archive) open(given ed25519.PublicKey) error {
 			return errFile.Saying("%s cannot be read: %v.", name, cause(err))
 		}
 		_, isListed := a.unread[name]
-		return need(entry.IsDir() || entry.Type().IsRegular() && (isListed || name == indexFile), errDigest, "%s is not in the signed index; remove it.", name)
+		return need(entry.IsDir() && (name == "." || name == "worlds") || entry.Type().IsRegular() && (isListed || name == indexFile), errDigest, "%s is not in the signed index; remove it.", name)
 	})
 }
 

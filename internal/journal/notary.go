@@ -7,6 +7,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"log/slog"
+	"os"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -31,6 +32,9 @@ var ErrAltered = record.Refuse(record.Failed, "JOURNAL_MISMATCH", "the log does 
 type Notary struct {
 	DB  *store.DB
 	Key crypto.Signer
+	// Anchor is a file outside the database that holds a recent checkpoint, so
+	// that an older one, which is as well signed, cannot be put in its place.
+	Anchor string
 }
 
 // Begin names a new log, over whatever the last one held: for a new
@@ -58,13 +62,42 @@ func (n Notary) Latest(r store.Reader) (record.Checkpoint, error) {
 	return c, nil
 }
 
+// anchored is [Notary.Latest], if that extends the anchor and the log reaches it.
+func (n Notary) anchored(r store.Reader) (record.Checkpoint, error) {
+	signed, _ := os.ReadFile(n.Anchor) // first, so that it cannot be the newer; a new replica has none
+	c, err := n.Latest(r)
+	if err != nil {
+		return c, err
+	}
+	if size, err := Size(r); err != nil || size < c.Size {
+		return c, cmp.Or(err, error(ErrAltered.Saying("the log ends at %d of its %d signed entries%s", size, c.Size, remedy)))
+	}
+	held, unsigned := record.OpenCheckpoint(string(signed), n.Key.Public().(ed25519.PublicKey))
+	if unsigned != nil || held.Origin != c.Origin || held.Size == 0 || held == c { // a restore begins another log
+		return c, nil //nolint:nilerr // there is nothing to hold it to
+	}
+	proof, err := Consistency(r, held.Size, c.Size)
+	if err == nil && tlog.CheckTree(proof, c.Size, c.Root, held.Size, held.Root) != nil {
+		err = ErrAltered.Saying("the database is older than, or differs from, the checkpoint in %s; put backups back only with `dungeonq restore`.", n.Anchor)
+	}
+	return c, err
+}
+
+// anchor need not be synced: an older one is only weaker.
+func (n Notary) anchor(c record.Checkpoint) error {
+	if err := os.WriteFile(n.Anchor+".new", []byte(c.Note), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(n.Anchor+".new", n.Anchor)
+}
+
 // Sign returns a committed checkpoint that covers everything committed before the call.
 func (n Notary) Sign(ctx context.Context) (record.Checkpoint, error) {
 	r := n.DB.Read(ctx)
 	size, err := Size(r)
 	for err == nil {
 		var c record.Checkpoint
-		if c, err = n.Latest(r); err != nil || c.Size >= size {
+		if c, err = n.anchored(r); err != nil || c.Size >= size {
 			return c, err
 		}
 		err = n.extend(ctx, c, min(size, c.Size+maxSigned))
@@ -109,13 +142,17 @@ func (n Notary) extend(ctx context.Context, from record.Checkpoint, size int64) 
 // Keep signs as the log grows, off the path of any reply, and once more when
 // ctx ends. It returns early only if the log was altered.
 func (n Notary) Keep(ctx context.Context) error {
+	var held record.Checkpoint
 	for failing, last := false, false; !last; {
 		select {
 		case <-ctx.Done():
 			last = true
 		case <-time.After(signEvery):
 		}
-		_, err := n.Sign(context.WithoutCancel(ctx))
+		c, err := n.Sign(context.WithoutCancel(ctx))
+		if err == nil && c != held {
+			held, err = c, n.anchor(c)
+		}
 		if errors.Is(err, ErrAltered) {
 			return err
 		} else if err != nil && !failing {

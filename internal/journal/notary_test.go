@@ -90,6 +90,17 @@ func TestNotariesAgree(t *testing.T) {
 	}
 }
 
+func TestNoEntryCanBeHiddenFromItsScope(t *testing.T) {
+	for _, query := range []string{`DELETE FROM entry WHERE position = 5`, `UPDATE entry SET scope = 'b' WHERE position = 9`} {
+		n := notary(t)
+		c := grow(t, n, "a", 9)
+		testkit.Write(t, n.DB, func(tx *store.Tx) { tx.Exec(query) })
+		if err := (journal.Walk{Scope: "a", Entry: func(journal.Entry) error { return nil }}).Over(n.DB.Read(t.Context()), c); !errors.Is(err, journal.ErrAltered) {
+			t.Errorf("%s: %v", query, err)
+		}
+	}
+}
+
 func TestAlterationsAreFound(t *testing.T) {
 	for query, atStart := range map[string]bool{
 		`UPDATE entry SET body = '0' WHERE position = 1400`:       true,

@@ -48,39 +48,57 @@ type Walk struct {
 	Omitted func(hash tlog.Hash, n int64) error
 }
 
-// Over returns [ErrAltered] unless the entries and subtrees make up exactly c.
+// Over returns [ErrAltered] unless what it read is exactly what c signed. From a
+// scope's first entry on it reads every entry, so that none can be hidden from
+// the scope by being deleted or moved.
 func (w Walk) Over(r store.Reader, c record.Checkpoint) error {
-	p := &prover{tree: tree{r: r}, omitted: w.Omitted}
-	if err := walkPages(r, w.Scope, 0, c.Size, w.Private, func(e Entry) error {
-		if w.Scope == "" && e.Position != p.Size {
-			return ErrAltered.Saying("entry %d of the log is missing%s", p.Size, remedy)
+	all, told := &prover{tree: tree{r: r}}, int64(0)
+	omitUpTo := func(position int64) error {
+		for told < position && w.Omitted != nil {
+			hash, n, err := all.tree.subtree(told, position)
+			if err != nil {
+				return err
+			}
+			if err := w.Omitted(hash, n); err != nil {
+				return err
+			}
+			told += n
 		}
-		if err := p.add(e); err != nil {
+		told = position + 1
+		return nil
+	}
+	if w.Scope != "" {
+		first, err := store.Value[int64](r, `SELECT coalesce(min(position), 0) FROM entry WHERE scope = $1`, w.Scope)
+		if err := cmp.Or(err, all.skipTo(min(first, c.Size))); err != nil {
+			return err
+		}
+	}
+	if err := walkPages(r, "", all.Size, c.Size, w.Private, func(e Entry) error {
+		if e.Position != all.Size {
+			return ErrAltered.Saying("entry %d of the log is missing%s", all.Size, remedy)
+		}
+		if all.Add(e.leaf(), 1); w.Scope != "" && e.Scope != w.Scope {
+			return nil
+		}
+		if err := omitUpTo(e.Position); err != nil {
 			return err
 		}
 		return w.Entry(e)
-	}); err != nil {
-		return err
+	}); err != nil || !all.Matches(c) {
+		return cmp.Or(err, error(ErrAltered))
 	}
-	if w.Scope == "" && p.Size != c.Size {
-		return ErrAltered.Saying("the log ends at %d of its %d signed entries%s", p.Size, c.Size, remedy)
-	}
-	return p.finish(c)
+	return omitUpTo(c.Size)
 }
 
 // A prover folds some entries, with the stored tree for the rest, into a root.
 type prover struct {
 	record.Fold
-	tree    tree
-	omitted func(tlog.Hash, int64) error
+	tree tree
 }
 
 func (p *prover) skipTo(position int64) error {
 	for p.Size < position {
 		hash, n, err := p.tree.subtree(p.Size, position)
-		if err == nil && p.omitted != nil {
-			err = p.omitted(hash, n)
-		}
 		if err != nil {
 			return err
 		}
@@ -106,7 +124,7 @@ func (p *prover) finish(c record.Checkpoint) error {
 // latest checkpoint, in time that does not grow with the log. That event's
 // digest covers every earlier one, so a chain that was rehashed fails here.
 func (n Notary) Check(r store.Reader) error {
-	c, err := n.Latest(r)
+	c, err := n.anchored(r)
 	if err != nil {
 		return err
 	}
@@ -141,7 +159,7 @@ func (n Notary) Check(r store.Reader) error {
 
 // Audit compares every entry, every call's arguments and the whole stored tree with the latest checkpoint.
 func (n Notary) Audit(r store.Reader) (record.Checkpoint, error) {
-	c, err := n.Latest(r)
+	c, err := n.anchored(r)
 	if err != nil {
 		return c, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // An Update is the server's latest checkpoint, with the proof that it extends an earlier one.
@@ -34,7 +36,9 @@ func ReadUpdate(r store.Reader, n journal.Notary, from int64) (Update, error) {
 // witness moves to the server's checkpoint only if that extends the one that it holds.
 func (o *Observer) witness(ctx context.Context) error {
 	var u Update
-	if err := o.server.Do(ctx, http.MethodGet, fmt.Sprint("/observer/checkpoint?from=", o.report.Size), nil, &u); err != nil {
+	if err := o.server.Do(ctx, http.MethodGet, fmt.Sprint("/observer/checkpoint?from=", o.report.Size), nil, &u); errors.Is(err, journal.ErrAltered) {
+		return ErrMismatch.Saying("The server cannot prove its log: %s", web.Public(err).Message)
+	} else if err != nil {
 		return err
 	}
 	report := o.report

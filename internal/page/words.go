@@ -45,6 +45,7 @@ func tone(state any) string {
 func Story(e record.EventBody) string {
 	var d struct {
 		record.RequestDetails
+		Receipt any    `json:"receipt"` // an alert's is text
 		Source  string `json:"source"`
 		Channel string `json:"channel"`
 		Verdict string `json:"verdict"`

@@ -45,7 +45,7 @@ func (d Dir) checkStored(ctx context.Context) (checks []Check, lastEvent time.Ti
 	chain := passed("journal", "%d events form an unbroken chain", length)
 	if ring, errKey := keys.Load(d.KeyFile()); err == nil && errKey == nil && ring.ID() == installed.KeyID {
 		var c record.Checkpoint
-		if c, err = (journal.Notary{DB: db, Key: ring.Evidence()}).Audit(db.Read(ctx)); errors.Is(err, journal.ErrAltered) {
+		if c, err = (journal.Notary{DB: db, Key: ring.Evidence(), Anchor: d.AnchorFile()}).Audit(db.Read(ctx)); errors.Is(err, journal.ErrAltered) {
 			fault, _, _ := strings.Cut(web.Public(err).Message, ";")
 			err = errors.New(fault)
 		}

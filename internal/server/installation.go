@@ -37,6 +37,9 @@ func (d Dir) DatabaseFile() string { return d.Path("dungeonq.db") }
 // KeyFile is the key that signs and seals.
 func (d Dir) KeyFile() string { return d.Path("key") }
 
+// AnchorFile is the last checkpoint that a server in this directory signed.
+func (d Dir) AnchorFile() string { return d.Path("last-checkpoint") }
+
 // CertificateDir holds the listeners' own certificate authority.
 func (d Dir) CertificateDir() string { return d.Path("tls") }
 
@@ -77,7 +80,7 @@ func (d Dir) open(ctx context.Context, now func() time.Time, whenNew func() erro
 		return nil, ErrKey.Saying("%s is not the key of this database; put the original back from your backup.", d.KeyFile())
 	}
 	i := &Installation{Installation: installed, Dir: d, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}
-	i.Notary = journal.Notary{DB: db, Key: ring.Evidence()}
+	i.Notary = journal.Notary{DB: db, Key: ring.Evidence(), Anchor: d.AnchorFile()}
 	i.People.Distrusted = govern.Distrust
 	return i, nil
 }
