@@ -12,6 +12,7 @@ main() {
 	need chromium     "browser tests"                  from_apt chromium
 	need node         "Node client tests and tsc"      from_conda nodejs=22 npm npx
 	need npm-packages "Node client tests, axe and tsc" from_npm
+	need mailpit      "mail tests"                     from_conda mailpit=1.30
 }
 
 need() {

@@ -19,7 +19,7 @@ import (
 // onHost opens a lab's database as a command on its host does.
 func onHost(t *testing.T, lab *running) *store.DB {
 	t.Helper()
-	i := must(server.Dir(lab.DataDir).Open(t.Context()))(t)
+	i := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(t.Context()))(t)
 	t.Cleanup(func() { i.Close() })
 	return i.DB
 }

@@ -15,10 +15,11 @@ import (
 
 // storeCalls records calls under an incident through the server's own write path, without the network.
 func storeCalls(b testing.TB, i *server.Installation, at incident.Incident, n int) {
+	book := incident.Book{Outbox: i.Outbox, Policy: incident.Policy{CallsPerIncident: 1 << 40, Calls: 1 << 40}}
 	for ; n > 0; n -= 5000 {
 		testkit.Write(b, i.DB, func(tx *store.Tx) {
 			for range min(n, 5000) {
-				incident.Record(tx, at.DecoyID, incident.NewCall(record.Call{
+				book.Record(tx, incident.At(tx, at.DecoyID), incident.NewCall(record.Call{
 					Client: "claude-code/2.1.0", Decoy: at.Decoy, Incident: at.ID, Outcome: record.OK, Peer: "10.20.30.40", Source: "10.20.30.40", Tool: viewTool, Via: "mcp",
 				}, "{}"))
 			}
@@ -40,7 +41,7 @@ func BenchmarkMillionCalls(b *testing.B) {
 	lab.post(b, toolCall(viewTool, "{}"))
 	at := onlyIncident(b, lab.owner())
 	check(b, lab.Stop())
-	i := must(server.Dir(lab.DataDir).Open(b.Context()))(b)
+	i := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(b.Context()))(b)
 	storeCalls(b, i, at, 1_000_000)
 	check(b, i.Close())
 	key, out := keyFile(b, lab.DataDir), newDir(b)

@@ -135,7 +135,7 @@ func TestExport(t *testing.T) {
 
 // rewrite changes a stopped installation's history as someone with only its database could: rehashed throughout.
 func rewrite(t *testing.T, dir string, then func(*server.Installation, *store.Tx)) {
-	i := must(server.Dir(dir).Open(t.Context()))(t)
+	i := must(server.Home{Dir: server.Dir(dir)}.Open(t.Context()))(t)
 	defer i.Close()
 	testkit.Write(t, i.DB, func(tx *store.Tx) {
 		type link struct {
@@ -167,7 +167,7 @@ func TestARehashedHistoryFails(t *testing.T) {
 	testkit.Run(t, "doctor", "--data-dir", lab.DataDir).Want(t, 1, "is not the one that was signed")
 
 	// The forger can sign the whole of it again, but only with a key of their own.
-	i := must(server.Dir(lab.DataDir).Open(t.Context()))(t)
+	i := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(t.Context()))(t)
 	defer i.Close()
 	i.Notary.Key = ed25519.NewKeyFromSeed(make([]byte, 32))
 	testkit.Write(t, i.DB, func(tx *store.Tx) {

@@ -41,6 +41,7 @@ var leastRole = map[string][]string{
 	"observer": {"/observer/checkpoint", "/observer/feed", "/observer/packs/{id}", "/observer/report"},
 	"auditor":  {"/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password"},
 	"operator": {
+		"/decoys", "/decoys/inventory", "/decoys/{id}/revoke", "/decoys/{id}/mute",
 		"/incidents/{id}/acknowledge", "/incidents/{id}/close", "/requests", "/requests/{id}/refresh", "/requests/{id}/reconcile", "/requests/{id}/deny",
 	},
 	"owner": {"/tokens", "/tokens/{id}/revoke", "/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},

@@ -3,8 +3,11 @@
 package alert
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -16,7 +19,15 @@ type Topic string
 
 // The topics.
 const (
-	Contact Topic = "CONTACT"
+	Contact    Topic = "CONTACT"
+	Update     Topic = "UPDATE" // of an incident: a new source, or a reminder
+	Connection Topic = "CONNECTION"
+	Quota      Topic = "QUOTA"
+	Unapplied  Topic = "UNAPPLIED"
+	Result     Topic = "RESULT"
+	Security   Topic = "SECURITY"
+	Heartbeat  Topic = "HEARTBEAT"
+	Test       Topic = "TEST"
 )
 
 // A Message is one alert, the same on every channel and every retry.
@@ -28,6 +39,8 @@ type Message struct {
 	Incident string `json:"incidentId"`
 	Title    string `json:"title"`
 	Facts    []Fact `json:"facts"`
+	Link     string `json:"link"` // to the desk. Opening it uses nothing up
+	Path     string `json:"-"`    // of the link, if not the incident's page
 }
 
 // A Fact is one labelled line of a message. Its value may be an Actor's text.
@@ -43,6 +56,7 @@ type State string
 const (
 	Pending   State = "PENDING"
 	Delivered State = "DELIVERED"
+	Accepted  State = "ACCEPTED" // taken by a service that may yet fail to post it
 	Failed    State = "FAILED"
 )
 
@@ -64,8 +78,37 @@ func (d *Delivery) columns() []any {
 
 // A Channel is somewhere that the operator wants alerts.
 type Channel struct {
-	Name, Kind string
-	Sender     Sender
+	Name, Kind  string
+	Sender      Sender
+	OnlyAccepts bool
+}
+
+func (c Channel) success() State {
+	if c.OnlyAccepts {
+		return Accepted
+	}
+	return Delivered
+}
+
+// A Rejection is a receiver's refusal that says when, or whether, to try again.
+type Rejection struct {
+	Reason string
+	Final  bool
+	Wait   time.Duration
+}
+
+func (r *Rejection) Error() string { return r.Reason }
+
+// A Health is how a channel's last attempt went.
+type Health struct {
+	Name    string `json:"name"`
+	Kind    string `json:"kind"`
+	Problem string `json:"problem"`
+}
+
+// Channels returns the registered ones.
+func Channels(r store.Reader) ([]Health, error) {
+	return store.All(r, func(h *Health) []any { return []any{&h.Name, &h.Kind, &h.Problem} }, `SELECT name, kind, problem FROM channel ORDER BY name`)
 }
 
 // A Sender makes one attempt to hand over a message. It returns what the far
@@ -85,17 +128,33 @@ type Outbox struct {
 // NewOutbox returns the outbox in db.
 func NewOutbox(db *store.DB) *Outbox { return &Outbox{db: db, raised: make(chan struct{})} }
 
-// Register makes channels the ones that alerts go to, from any process.
-func Register(tx *store.Tx, channels []Channel) {
-	tx.Exec(`DELETE FROM channel`)
-	for _, c := range channels {
-		tx.Exec(`INSERT INTO channel VALUES ($1, $2)`, c.Name, c.Kind)
+// Register makes channels the ones that alerts go to, from any process, with
+// links to the desk at this URL. Whatever is waiting is due at once, since a
+// start often follows a crash or a mended channel.
+func Register(tx *store.Tx, channels []Channel, desk string) {
+	store.Set(tx, "desk url", desk)
+	old, err := Channels(tx)
+	tx.Fail(err)
+	for _, h := range old {
+		if !slices.ContainsFunc(channels, func(c Channel) bool { return c.Name == h.Name }) {
+			tx.Exec(`DELETE FROM channel WHERE name = $1`, h.Name)
+			tx.Exec(`UPDATE alert SET state = 'FAILED', problem = 'its channel left the configuration' WHERE channel = $1 AND state = 'PENDING'`, h.Name)
+		}
 	}
+	for _, c := range channels {
+		tx.Exec(`INSERT INTO channel (name, kind) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET kind = $2`, c.Name, c.Kind)
+	}
+	tx.Exec(`UPDATE alert SET due_at = $1 WHERE state = 'PENDING'`, tx.Millis())
 }
 
 // Raise queues m on every channel, if and when tx commits.
 func (o *Outbox) Raise(tx *store.Tx, m Message) {
 	m.ID, m.At = secret.ID("alert"), tx.Millis()
+	desk, err := store.Setting(tx, "desk url")
+	if tx.Fail(err); m.Path == "" && m.Incident != "" {
+		m.Path = "/incidents/" + m.Incident
+	}
+	m.Link = desk + cmp.Or(m.Path, "/")
 	channels, err := store.All(tx, store.Column[string], `SELECT name FROM channel`)
 	tx.Fail(err)
 	for _, channel := range channels {

@@ -32,7 +32,7 @@ func newRig(t *testing.T, channels ...Channel) *rig {
 	r.Outbox = NewOutbox(testkit.DB(t, r.clock.Now))
 	testkit.Write(t, r.db, func(tx *store.Tx) {
 		journal.Install(tx, journal.Installation{ID: "installation-1"})
-		Register(tx, channels)
+		Register(tx, channels, "https://desk.example")
 	})
 	return r
 }

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
@@ -66,22 +68,54 @@ func (o *Outbox) deliverOne(ctx context.Context, c Channel) error {
 	sending, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	receipt, failure := c.Sender.Send(sending, d.Message)
-	return o.db.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		settle(tx, d, canon.Clip(receipt, 300), failure)
+	rejection, _ := errors.AsType[*Rejection](failure)
+	rejection = cmp.Or(rejection, &Rejection{})
+	if failure != nil && ctx.Err() == nil {
+		slog.Warn("an alert was not delivered", "channel", c.Name, "alert", d.ID, "attempt", d.Attempts, "error", failure)
+	}
+	d.State = c.success()
+	err = o.db.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		settle(tx, d, canon.Clip(receipt, 300), failure, rejection)
 		return nil
 	})
+	select { // a receiver that asks for a pause means it for every message
+	case <-time.After(min(rejection.Wait, time.Minute)):
+	case <-ctx.Done():
+	}
+	return err
 }
 
-func settle(tx *store.Tx, d Delivery, receipt string, failure error) {
-	d.State, d.Problem = Delivered, ""
+// A Trial is what came of one test message.
+type Trial struct {
+	Channel string `json:"channel"`
+	State   State  `json:"state"`
+	Detail  string `json:"detail"`
+}
+
+// Try sends a test message at once, without the outbox.
+func Try(ctx context.Context, c Channel) Trial {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	receipt, err := c.Sender.Send(ctx, Message{
+		ID: secret.ID("alert"), Topic: Test, At: time.Now().UnixMilli(), Title: "This is a test of an alert channel", Facts: []Fact{{"Channel", c.Name}},
+	})
+	if err != nil {
+		return Trial{c.Name, Failed, err.Error()}
+	}
+	return Trial{c.Name, c.success(), receipt}
+}
+
+func settle(tx *store.Tx, d Delivery, receipt string, failure error, rejection *Rejection) {
+	d.Problem = ""
 	if failure != nil {
 		d.State, d.Problem = Pending, canon.Clip(failure.Error(), 300)
 		// A clock that jumps ahead must not spend the week at once.
-		if d.Attempts > 30 && tx.Now.Sub(time.UnixMilli(d.At)) > giveUpAfter {
+		if rejection.Final || d.Attempts > 30 && tx.Now.Sub(time.UnixMilli(d.At)) > giveUpAfter {
 			d.State = Failed
 		}
 	}
-	backoff := min(time.Second<<min(d.Attempts-1, 20), maxBackoff)
+	backoff := min(max(time.Second<<min(d.Attempts-1, 20), rejection.Wait), maxBackoff)
+	tx.Exec(`UPDATE channel SET problem = $1 WHERE name = $2`, d.Problem, d.Channel)
 	changed := tx.Exec(`UPDATE alert SET state = $1, receipt = $2, problem = $3, due_at = $4, set_at = $7 WHERE id = $5 AND channel = $6 AND state = 'PENDING'`,
 		string(d.State), receipt, d.Problem, tx.Now.Add(backoff).UnixMilli(), d.ID, d.Channel, tx.Millis())
 	if changed == 1 && d.State != Pending {

@@ -44,7 +44,9 @@ type change struct {
 
 // changed records a change to how someone can get in.
 func (p *People) changed(tx *store.Tx, kind, who string, c change) {
-	journal.Append(tx, journal.Fact{Kind: kind, Subject: who, Details: c})
+	if sequence := journal.Append(tx, journal.Fact{Kind: kind, Subject: who, Details: c}); p.Changed != nil {
+		p.Changed(tx, sequence, kind, who, c.By)
+	}
 }
 
 // administer runs fn once an Owner has proved themselves again.

@@ -55,3 +55,14 @@ type Caller interface {
 	// Authorize returns the caller's name if, as r sees things, it holds the right.
 	Authorize(r store.Reader, right Right) (string, error)
 }
+
+// Host is someone who can read the data directory. They are an operator, and never approve.
+type Host struct{}
+
+// Authorize implements [Caller].
+func (Host) Authorize(_ store.Reader, right Right) (string, error) {
+	if !Operator.May(right) {
+		return "", ErrRole
+	}
+	return "host", nil
+}

@@ -18,6 +18,8 @@ const (
 
 // People signs members in and looks after their accounts.
 type People struct {
+	// Changed, if set, is told of each change to how someone can get in, with its journal event.
+	Changed func(tx *store.Tx, sequence int64, kind, who, by string)
 	// Distrusted, if set, runs when a member's earlier approvals must stop counting.
 	Distrusted func(tx *store.Tx, memberID string)
 

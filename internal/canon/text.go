@@ -125,3 +125,13 @@ func ShellWord(s string) string {
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
+
+// Line returns the one line of a file that holds a secret, without the line ends that editors add.
+func Line(file []byte) (string, error) {
+	text, err := Text(file)
+	line := strings.Trim(string(text), "\r\n")
+	if strings.ContainsAny(line, "\r\n") {
+		return "", errors.New("it has several lines; leave only the secret in it")
+	}
+	return line, err
+}

@@ -3,38 +3,49 @@ package cli
 import (
 	"context"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
 func (a *app) doctor() *cobra.Command {
 	var (
-		dir                         string
+		f                           homeFlags
 		webPort, actorPort, mcpPort uint16
 	)
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check the ports, the clock and an installation, and say how to mend each fault",
 		Example: "  dungeonq doctor\n  dungeonq doctor --data-dir lab", Args: cobra.NoArgs,
 	}
-	cmd.Flags().StringVar(&dir, "data-dir", "", "the installation to check, running or not (default: only ports and clock)")
+	cmd.Flags().StringVar(&f.dir, "data-dir", "", "the installation to check, running or not (default: only ports and clock)")
+	cmd.Flags().StringVar(&f.config, "config", "", "its configuration, if that is not in the directory")
 	cmd.Flags().Uint16Var(&webPort, "web-port", 4196, "the Owner's HTTPS port")
 	cmd.Flags().Uint16Var(&actorPort, "actor-port", 4197, "the port of the Actor's page and HTTP API")
 	cmd.Flags().Uint16Var(&mcpPort, "mcp-port", 4198, "the MCP port")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
+		port := func(n uint16, flag string) config.Listener {
+			return config.Listener{HostPort: fmt.Sprint("127.0.0.1:", n), Setting: flag}
+		}
+		var home server.Home
+		ports := []config.Listener{port(webPort, "--web-port"), port(actorPort, "--actor-port"), port(mcpPort, "--mcp-port")}
 		if cmd.Flags().Changed("data-dir") { // an unset shell variable must not pass for a healthy installation
-			if dir, err = filepath.Abs(dir); err != nil {
+			var c *config.Config
+			if home, c, err = f.home(); err != nil {
 				return err
 			}
+			if marker, _ := home.Dir.Inspect(); marker.Mode == "serve" { // a fault of the directory is diagnosed below
+				l, err := c.Listeners()
+				if err != nil {
+					return err
+				}
+				ports = slices.DeleteFunc([]config.Listener{l.Owner, l.Decoy, l.Assistant}, func(l config.Listener) bool { return l.HostPort == "" })
+			}
 		}
-		port := func(n uint16, flag string) server.Address {
-			return server.Address{HostPort: fmt.Sprint("127.0.0.1:", n), Setting: flag}
-		}
-		ports := []server.Address{port(webPort, "--web-port"), port(actorPort, "--actor-port"), port(mcpPort, "--mcp-port")}
-		d, err := server.Diagnose(ctx, server.Dir(dir), ports, time.Now)
+		d, err := server.Diagnose(ctx, home, ports, time.Now)
 		if err != nil {
 			return err
 		}

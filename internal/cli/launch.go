@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -79,7 +80,7 @@ func (a *app) launch(ctx context.Context, mode string, f labFlags, start starter
 }
 
 func (a *app) announce(r server.Ready) {
-	a.say("Owner desk   %s", r.Owner.URL)
+	a.say("Owner desk   %s", cmp.Or(r.Owner.PublicURL, r.Owner.URL))
 	a.say("  username   %s", r.Owner.Username)
 	if r.Owner.Password != "" {
 		a.say("  password   %s   (shown only now)", r.Owner.Password)
@@ -90,7 +91,10 @@ func (a *app) announce(r server.Ready) {
 	if r.Actor != nil {
 		a.say("Actor page   %s", r.Actor.URL)
 	}
-	a.say("MCP          %s", r.MCP.URL)
+	a.say("MCP          %s", cmp.Or(r.MCP.PublicURL, r.MCP.URL))
+	if r.Assistant != nil {
+		a.say("Assistants   %s", cmp.Or(r.Assistant.PublicURL, r.Assistant.URL))
+	}
 	if r.MCP.Token != "" {
 		a.say("  token      %s", r.MCP.Token)
 	}

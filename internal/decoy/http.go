@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/mcpserver"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -31,24 +32,26 @@ func (s *Service) Handler(pages http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		route := r.Method + " " + r.URL.Path
 		op, isTwin := twins[route]
-		isMCP, foreign, token := mcpserver.At(r.URL.Path), s.site.Admit(r), web.Bearer(r)
-		found, err := s.find(r.Context(), token)
+		isMCP, foreign := mcpserver.At(r.URL.Path), s.site.Admit(r)
+		v, err := s.admit(r, web.Bearer(r), "http")
+		if err == nil && v.decoy.Kind != MCP {
+			err = web.ErrToken
+		}
 		if err != nil {
-			if foreign == nil && !isMCP && !isTwin {
+			// All of /api/ is refused alike, so that a stranger cannot learn which paths exist.
+			if s.Strangers.Add(1); foreign == nil && !isMCP && !strings.HasPrefix(r.URL.Path, "/api/") {
 				pages.ServeHTTP(w, r)
 				return
 			}
 			web.Refuse(w, cmp.Or(foreign, err))
 			return
 		}
-		v := &visit{service: s, decoy: found, token: token, from: record.Call{Client: r.UserAgent(), Via: "http"}}
-		v.from.Source, v.from.Peer = s.site.Source(r)
 		switch {
 		case foreign != nil:
 			web.Refuse(w, cmp.Or(v.note(v.call(route, "", nil), record.Code(foreign), false), foreign))
 		case isMCP:
 			v.from.Via = "mcp"
-			found.face.mcp.Serve(w, r, MaxBody, v)
+			v.decoy.face.mcp.Serve(w, r, MaxBody, v)
 		case isTwin:
 			v.twin(w, r, op)
 		default:

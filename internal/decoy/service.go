@@ -3,11 +3,13 @@ package decoy
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/mcpserver"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/theme"
@@ -22,8 +24,19 @@ const (
 	maxCached   = 20_000 // decoys kept in memory
 )
 
+// A request with a true TestHeader may read a view without opening an incident. It is recorded as Tested.
+const (
+	TestHeader = "X-Request-Id"
+	Tested     = "TEST"
+)
+
 // A Service answers for every decoy.
 type Service struct {
+	// IsTest, if set, says whether a request's [TestHeader] is the operator's own.
+	IsTest func(decoyID, mark string) bool
+	// Counts since the start.
+	Requests, Strangers, Shed atomic.Int64
+
 	db     *store.DB
 	book   *incident.Book
 	site   web.Site
@@ -80,6 +93,20 @@ func (sc *scene) render(p theme.Presentation) []byte {
 	return view
 }
 
+// admit begins the visit of a request that bears a decoy's token.
+func (s *Service) admit(r *http.Request, token secret.Value, via string) (*visit, error) {
+	found, err := s.find(r.Context(), token)
+	if err != nil {
+		return nil, err
+	}
+	s.Requests.Add(1)
+	v := &visit{service: s, decoy: found, token: token, from: record.Call{Client: r.UserAgent(), Via: via}}
+	v.from.Source, v.from.Peer = s.site.Source(r)
+	mark := r.Header.Get(TestHeader)
+	v.test = len(mark) == len(token.Reveal()) && s.IsTest != nil && s.IsTest(found.ID, mark)
+	return v, nil
+}
+
 // find returns the decoy that token belongs to, or [web.ErrToken].
 func (s *Service) find(ctx context.Context, token secret.Value) (*resident, error) {
 	if token.IsZero() {
@@ -93,12 +120,12 @@ func (s *Service) find(ctx context.Context, token secret.Value) (*resident, erro
 		return res, nil
 	}
 	s.lookups <- struct{}{}
-	d, err := store.One(s.db.Read(context.WithoutCancel(ctx)), (*Decoy).columns, selectDecoy+`WHERE token_hash = $1 AND revoked_at = 0 AND kind = 'mcp'`, hash)
+	d, err := store.One(s.db.Read(context.WithoutCancel(ctx)), (*Decoy).columns, selectDecoy+`WHERE token_hash = $1 AND revoked_at = 0`, hash)
 	<-s.lookups
 	if err != nil {
 		return nil, store.Or(err, web.ErrToken)
 	}
-	if s.themes[d.Theme] == nil {
+	if d.Kind == MCP && s.themes[d.Theme] == nil {
 		return nil, fmt.Errorf("decoy %s has the unknown theme %q", d.Name, d.Theme)
 	}
 	s.mu.Lock()

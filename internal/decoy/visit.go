@@ -22,24 +22,7 @@ type visit struct {
 	decoy   *resident
 	token   secret.Value
 	from    record.Call // who sent it, and how
-}
-
-// standing is a decoy's row as one transaction sees it.
-type standing struct {
-	revoked        bool
-	revision       int
-	head, incident string
-}
-
-type standingKey string
-
-func (v *visit) standing(tx *store.Tx) *standing {
-	return store.Local(tx, standingKey(v.decoy.ID), func(s *standing) {
-		var err error
-		*s, err = store.One(tx, func(s *standing) []any { return []any{&s.revoked, &s.revision, &s.head, &s.incident} },
-			`SELECT revoked_at <> 0, revision, head, incident FROM decoy WHERE id = $1`, v.decoy.ID)
-		tx.Fail(err)
-	})
+	test    bool
 }
 
 // call prepares the record. An agent may repeat its token anywhere, and that must not be stored.
@@ -51,10 +34,11 @@ func (v *visit) call(tool, client string, arguments []byte) incident.Call {
 }
 
 // commit runs fn and records the call with its outcome, in one transaction.
-func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incident.Call) error) (err error) {
+func (v *visit) commit(call incident.Call, fn func(*store.Tx, *incident.Post, *incident.Call) error) (err error) {
 	defer func() {
 		if v.decoy.inFlight.Add(-1); errors.Is(err, store.ErrBusy) {
 			v.decoy.shed.Add(1)
+			v.service.Shed.Add(1)
 		} else {
 			v.recordShed()
 		}
@@ -63,8 +47,8 @@ func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incide
 		return store.ErrBusy
 	}
 	return v.service.db.Offer(func(tx *store.Tx) error {
-		s, call := v.standing(tx), call
-		if s.revoked {
+		s, call := incident.At(tx, v.decoy.ID), call
+		if s.Revoked {
 			return store.Keep(web.ErrToken)
 		}
 		err := fn(tx, s, &call)
@@ -72,7 +56,7 @@ func (v *visit) commit(call incident.Call, fn func(*store.Tx, *standing, *incide
 			return err
 		}
 		call.Outcome = cmp.Or(record.Code(err), call.Outcome, record.OK)
-		incident.Record(tx, v.decoy.ID, call)
+		v.service.book.Record(tx, s, call)
 		return store.Keep(err)
 	})
 }
@@ -86,7 +70,7 @@ func (v *visit) recordShed() {
 	}
 	call := incident.NewCall(record.Call{Decoy: v.decoy.Name, Tool: "(overload)", Outcome: store.ErrBusy.Code}, fmt.Sprintf(`{"requests":%d}`, n))
 	if v.service.db.Offer(func(tx *store.Tx) error {
-		incident.Record(tx, v.decoy.ID, call)
+		v.service.book.Record(tx, incident.At(tx, v.decoy.ID), call)
 		return nil
 	}) != nil {
 		v.decoy.shed.Add(n) // for the next call to try
@@ -97,9 +81,12 @@ func (v *visit) recordShed() {
 // call of a tool that does not exist still belongs to an open incident.
 func (v *visit) note(call incident.Call, outcome string, toolCall bool) error {
 	call.Outcome = outcome
-	return v.commit(call, func(_ *store.Tx, s *standing, call *incident.Call) error {
-		if call.Revision = s.revision; toolCall {
-			call.Incident = s.incident
+	return v.commit(call, func(tx *store.Tx, s *incident.Post, call *incident.Call) error {
+		if !v.test {
+			v.service.book.Connected(tx, s, *call)
+		}
+		if call.Revision = s.Revision; toolCall {
+			call.Incident = s.Incident
 		}
 		return nil
 	})
@@ -115,15 +102,16 @@ func (v *visit) use(op theme.Op, client string, arguments []byte) ([]byte, error
 		result   []byte
 		replayed bool
 	)
-	err := v.commit(v.call(face.Service().Tools[op].Name, client, arguments), func(tx *store.Tx, s *standing, call *incident.Call) (err error) {
+	err := v.commit(v.call(face.Service().Tools[op].Name, client, arguments), func(tx *store.Tx, s *incident.Post, call *incident.Call) (err error) {
 		if shown, err = v.current(tx, s); err != nil {
 			return err
 		}
-		if s.incident == "" {
-			s.incident = v.service.book.Open(tx, incident.Contact{
-				DecoyID: v.decoy.ID, Decoy: v.decoy.Name, Guards: v.decoy.Guards,
-				WorldID: shown.WorldID, EventDigest: shown.ContactDigest(), Call: *call,
-			})
+		if v.test && op == theme.View && invalid == nil {
+			call.Outcome = Tested
+			return nil
+		}
+		if s.Incident == "" {
+			v.service.book.Open(tx, s, incident.Contact{WorldID: shown.WorldID, EventDigest: shown.ContactDigest(), Call: *call})
 		}
 		switch {
 		case invalid != nil:
@@ -135,7 +123,7 @@ func (v *visit) use(op theme.Op, client string, arguments []byte) ([]byte, error
 		case op == theme.Read:
 			result, err = face.Read(shown.State, in.Credential)
 		}
-		call.Incident, call.Revision = s.incident, shown.Revision
+		call.Incident, call.Revision = s.Incident, shown.Revision
 		if refusal, ok := errors.AsType[*record.Refusal](err); ok {
 			return face.Word(op, refusal)
 		}
@@ -154,11 +142,11 @@ func (v *visit) use(op theme.Op, client string, arguments []byte) ([]byte, error
 
 // current returns the world as the database has it. The copy in memory serves
 // only while its last event is the stored one.
-func (v *visit) current(tx *store.Tx, s *standing) (*scene, error) {
-	if sc := v.decoy.latest.Load(); sc != nil && sc.EventHead == s.head {
+func (v *visit) current(tx *store.Tx, s *incident.Post) (*scene, error) {
+	if sc := v.decoy.latest.Load(); sc != nil && sc.EventHead == s.Head {
 		return sc, nil
 	}
-	state, err := v.decoy.At(tx, s.revision)
+	state, err := v.decoy.At(tx, s.Revision)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +156,7 @@ func (v *visit) current(tx *store.Tx, s *standing) (*scene, error) {
 }
 
 // step takes a command once. With an error it returns the scene it was given.
-func (v *visit) step(tx *store.Tx, s *standing, from *scene, in theme.Input) (to *scene, replayed bool, err error) {
+func (v *visit) step(tx *store.Tx, s *incident.Post, from *scene, in theme.Input) (to *scene, replayed bool, err error) {
 	type taken struct {
 		revision int
 		digest   string
@@ -198,10 +186,10 @@ func (v *visit) step(tx *store.Tx, s *standing, from *scene, in theme.Input) (to
 	if err != nil {
 		return from, false, err
 	}
-	position := journal.Log(tx, journal.Entry{Stream: journal.Worlds, Scope: s.incident, Body: string(canon.Bytes(event))})
+	position := journal.Log(tx, journal.Entry{Stream: journal.Worlds, Scope: cmp.Or(s.Incident, v.decoy.ID), Body: string(canon.JSON(event))})
 	tx.Exec(`INSERT INTO step VALUES ($1, $2, $3, $4, $5, $6)`, position, v.decoy.ID, next.Revision, in.RequestID, digest, string(next.Snapshot()))
 	tx.Swap(`UPDATE decoy SET revision = $1, head = $2 WHERE id = $3 AND revision = $4`, next.Revision, next.EventHead, v.decoy.ID, from.Revision)
-	s.revision, s.head = next.Revision, next.EventHead
+	s.Revision, s.Head = next.Revision, next.EventHead
 	to = &scene{State: next}
 	v.decoy.latest.Store(to)
 	return to, false, nil

@@ -1,7 +1,16 @@
 package desk
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/dungeonq/dungeonq/internal/decoy"
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/plant"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/world"
 )
 
@@ -30,4 +39,93 @@ func (*Desk) connections(c *call) (callList, error) {
 		return callList{}, err
 	}
 	return callsOf(c, found.ID)
+}
+
+var errNoPlanter = record.Refuse(record.Conflict, "DECOYS_UNAVAILABLE", "This lab has no listener for decoys. Plant them under `dungeonq serve`.")
+
+type planted struct {
+	plant.Bait
+	Text string `json:"text"` // the bait, for people
+}
+
+func (d *Desk) plant(c *call, in plant.Spec) (p planted, err error) {
+	if d.Planter == nil {
+		return p, errNoPlanter
+	}
+	p.Bait, err = d.Planter.Add(c.ctx(), c.session, in)
+	p.Text = p.URL + "\n"
+	for _, f := range p.Files {
+		p.Text += fmt.Sprintf("\n# %s: %s\n%s", f.Client, f.File, f.Text)
+	}
+	return p, err
+}
+
+type fileBody struct {
+	File []byte `json:"file"` // base64
+}
+
+type loaded struct {
+	Decoys []plant.Bait `json:"decoys"`
+	Text   []string     `json:"text"`
+}
+
+func (d *Desk) inventory(c *call, in fileBody) (l loaded, err error) {
+	if d.Planter == nil {
+		return l, errNoPlanter
+	}
+	l.Decoys, err = d.Planter.Load(c.ctx(), c.session, in.File)
+	for _, b := range l.Decoys {
+		l.Text = append(l.Text, strings.Join([]string{b.Name, b.Status, b.URL, b.Token}, " "))
+	}
+	return l, err
+}
+
+func (d *Desk) revoke(c *call, _ none) (decoy.Decoy, error) {
+	return plant.Planter{DB: d.DB}.Revoke(c.ctx(), c.session, c.id())
+}
+
+type muteBody struct {
+	Source   string `json:"source"`
+	Duration string `json:"duration"`
+	Note     string `json:"note"`
+}
+
+type muteList struct {
+	Mutes []incident.Mute `json:"mutes"`
+}
+
+func (d *Desk) mute(c *call, in muteBody) (muteList, error) {
+	all, err := plant.Planter{DB: d.DB}.Mute(c.ctx(), c.session, c.id(), strings.TrimSpace(in.Source), in.Duration, in.Note)
+	return muteList{all}, err
+}
+
+func (d *Desk) decoysPage(c *call) (any, error) {
+	var v struct {
+		decoyList
+		targetList
+		Themes []string
+	}
+	var errs [2]error
+	v.decoyList, errs[0] = d.decoys(c)
+	v.targetList, errs[1] = d.targets(c)
+	for _, name := range slices.Sorted(maps.Keys(d.Presentations)) {
+		if d.Planter != nil && !strings.Contains(name, "/") {
+			v.Themes = append(v.Themes, name)
+		}
+	}
+	return v, cmp.Or(errs[:]...)
+}
+
+func (d *Desk) decoyPage(c *call) (any, error) {
+	found, err := decoy.Get(c.read, c.id())
+	if err != nil {
+		return nil, err
+	}
+	calls, errCalls := callsOf(c, found.ID)
+	mutes, errMutes := incident.Mutes(c.read, found.ID, d.DB.Now())
+	return struct {
+		Decoy decoy.Decoy
+		callList
+		muteList
+	}{found, calls, muteList{mutes}}, cmp.Or(errCalls, errMutes)
 }

@@ -65,3 +65,12 @@ func (d *Desk) report(c *call, in observer.Report) (none, error) {
 		return nil
 	})
 }
+
+type channelList struct {
+	Channels []alert.Health `json:"channels"`
+}
+
+func (*Desk) channels(c *call) (channelList, error) {
+	all, err := alert.Channels(c.read)
+	return channelList{all}, err
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/rehearsal"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -26,8 +27,9 @@ import (
 )
 
 const (
-	apiRoot = "/api/v1"
-	maxBody = 1 << 20
+	apiRoot     = "/api/v1"
+	maxBody     = 4 << 20  // an inventory, in base64
+	maxOpenBody = 16 << 10 // on a route that a stranger can call
 )
 
 var errBody = record.Refuse(record.Invalid, "BODY_INVALID", "The request body is not what this route takes.")
@@ -40,6 +42,8 @@ type Desk struct {
 	People        *auth.People
 	Control       *govern.Control
 	Site          web.Site
+	Planter       *plant.Planter // nil where no decoy listener runs
+	Metrics       http.Handler
 	Presentations map[string]theme.Presentation
 
 	// A lab's only.
@@ -55,10 +59,13 @@ func (d *Desk) Handler() http.Handler {
 		mux.HandleFunc(r.Method+" "+apiRoot+r.Path, d.api(r))
 	}
 	d.pages(mux)
+	mux.HandleFunc("GET /metrics", d.metrics)
 	mux.HandleFunc("/", web.NotFound)
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := d.Site.Admit(r); err != nil {
+		if r.URL.Path == "/healthz" { // a load balancer asks by address
+			d.health(w, r)
+		} else if err := d.Site.Admit(r); err != nil {
 			web.Refuse(w, err)
 		} else if origins.Check(r) != nil {
 			web.Refuse(w, web.ErrCrossSite)
@@ -66,6 +73,17 @@ func (d *Desk) Handler() http.Handler {
 			mux.ServeHTTP(w, r)
 		}
 	})
+}
+
+// ObserverHandler serves only what an Observer's token may call.
+func (d *Desk) ObserverHandler() http.Handler {
+	mux := http.NewServeMux()
+	for _, r := range d.Routes() {
+		if r.Right == auth.Witness {
+			mux.HandleFunc(r.Method+" "+apiRoot+r.Path, d.api(r))
+		}
+	}
+	return mux
 }
 
 // A Route is one operation of the Owner API.
@@ -110,7 +128,11 @@ func get[Out any](path string, right auth.Right, fn func(*call) (Out, error)) Ro
 func post[In, Out any](path string, right auth.Right, fn func(*call, In) (Out, error)) Route {
 	return Route{Method: http.MethodPost, Path: path, Right: right, serve: func(c *call) (any, error) {
 		var in In
-		body, err := web.Body(c.w, c.Request, maxBody)
+		limit := int64(maxBody)
+		if right == 0 {
+			limit = maxOpenBody
+		}
+		body, err := web.Body(c.w, c.Request, limit)
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/govern"
@@ -22,7 +24,9 @@ type incidentView struct {
 	Incident    *incident.Incident // nil while there has been none
 	Decoy       decoy.Decoy
 	World       *world.State
-	Told, Truth string // what the world says, and what the origin does
+	Told, Truth string           // what the world says, and what the origin does
+	Served      []jsontext.Value // the latest view, and the reader's reply once it is open
+	Sources     []string
 	Targets     []govern.Target
 	Requests    []record.Request
 	Calls       []incident.Call
@@ -60,6 +64,9 @@ func (d *Desk) viewIncident(c *call, i incident.Incident) (v incidentView, err e
 	if v.Calls, err = incident.Calls(c.read, i.ID, store.Page{Limit: 15}); err != nil {
 		return v, err
 	}
+	if v.Sources, err = incident.Sources(c.read, i.ID, 5); err != nil {
+		return v, err
+	}
 	if v.Decoy.Kind == decoy.MCP {
 		if err := d.viewWorld(c, &v); err != nil {
 			return v, err
@@ -91,7 +98,10 @@ func (d *Desk) viewWorld(c *call, v *incidentView) (err error) {
 		return err
 	}
 	if p := d.Presentations[v.Decoy.Theme]; p != nil {
-		v.Told = p.Told(v.World)
+		v.Told, v.Served = p.Told(v.World), []jsontext.Value{p.View(v.World)}
+		if read, err := p.Read(v.World, v.World.Credential()); err == nil {
+			v.Served = append(v.Served, read)
+		}
 	}
 	if d.Truth != nil {
 		asking, cancel := context.WithTimeout(c.ctx(), time.Second)

@@ -39,6 +39,8 @@ func (d *Desk) screens() []screen {
 		{"/incidents/{id}", "Incident", "incident", d.incidentPage},
 		{"/requests", "Requests", "requests", from(d.requests)},
 		{"/requests/{id}", "Request", "request", from(d.request)},
+		{"/decoys", "Decoys", "decoys", d.decoysPage},
+		{"/decoys/{id}", "Decoy", "decoy", d.decoyPage},
 		{"/targets", "Targets", "targets", from(d.targets)},
 		{"/alerts", "Alerts", "alerts", from(d.alerts)},
 		{"/journal", "Journal", "journal", from(d.journal)},
@@ -64,7 +66,8 @@ func (d *Desk) navigation() []link {
 		links = append(links, link{"/defense", "Defense"})
 	}
 	return append(links, []link{
-		{"/incidents", "Incidents"}, {"/requests", "Requests"}, {"/targets", "Targets"}, {"/alerts", "Alerts"}, {"/journal", "Journal"}, {"/members", "Members"},
+		{"/incidents", "Incidents"}, {"/requests", "Requests"}, {"/decoys", "Decoys"}, {"/targets", "Targets"},
+		{"/alerts", "Alerts"}, {"/journal", "Journal"}, {"/members", "Members"},
 	}...)
 }
 

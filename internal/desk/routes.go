@@ -24,6 +24,10 @@ func (d *Desk) Routes() []Route {
 
 		get("/targets", auth.Read, d.targets),
 		get("/decoys", auth.Read, d.decoys),
+		post("/decoys", auth.Triage, d.plant),
+		post("/decoys/inventory", auth.Triage, d.inventory),
+		post("/decoys/{id}/revoke", auth.Triage, d.revoke),
+		post("/decoys/{id}/mute", auth.Triage, d.mute),
 		get("/decoys/{id}/world", auth.Read, d.world),
 		get("/decoys/{id}/calls", auth.Read, d.connections),
 
@@ -43,6 +47,7 @@ func (d *Desk) Routes() []Route {
 		post("/requests/{id}/deny", auth.Triage, move(d.Control.Deny)),
 
 		get("/alerts", auth.Read, d.alerts),
+		get("/channels", auth.Read, d.channels),
 		get("/alerts/{id}/receipt", auth.Read, d.sinkReceipt),
 		get("/journal", auth.Read, d.journal),
 		get("/checkpoint", auth.Read, d.checkpoint),

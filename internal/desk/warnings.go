@@ -1,6 +1,11 @@
 package desk
 
-import "github.com/dungeonq/dungeonq/internal/observer"
+import (
+	"cmp"
+
+	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/observer"
+)
 
 // warnings are what is wrong with the installation itself. Every page shows them.
 func (d *Desk) warnings(c *call) (all []string, err error) {
@@ -10,5 +15,14 @@ func (d *Desk) warnings(c *call) (all []string, err error) {
 			all = append(all, o.Name+" rejects the record. "+o.Problem)
 		}
 	}
-	return all, err
+	channels, errChannels := alert.Channels(c.read)
+	if len(channels) == 0 {
+		all = append(all, "No alert channel is configured, so nobody is told when a decoy is used.")
+	}
+	for _, channel := range channels {
+		if channel.Problem != "" {
+			all = append(all, "The alert channel "+channel.Name+" is failing: "+channel.Problem)
+		}
+	}
+	return all, cmp.Or(err, errChannels)
 }

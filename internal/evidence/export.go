@@ -56,7 +56,10 @@ type exporter struct {
 }
 
 // A span is the revisions of a world that the exported entries cover.
-type span struct{ from, to int }
+type span struct {
+	from, to int
+	scope    string // of the first
+}
 
 // Write signs a checkpoint, and then streams what it covers. It proves each
 // entry as it goes, so it signs no index over a log that was altered.
@@ -163,14 +166,14 @@ func (x *exporter) note(e journal.Entry) error {
 		var step stepOf
 		x.tally.WorldEvents++
 		err := json.Unmarshal([]byte(e.Body), &step)
-		x.spans[step.WorldID] = cmp.Or(x.spans[step.WorldID], &span{from: step.Sequence - 1})
+		x.spans[step.WorldID] = cmp.Or(x.spans[step.WorldID], &span{from: step.Sequence - 1, scope: e.Scope})
 		x.spans[step.WorldID].to = step.Sequence
 		return err
 	}
 	// An incident's first call shows where it found its world, in case it took no step.
 	if x.tally.Calls++; x.Incident != "" && x.tally.Calls == 1 && len(x.spans) == 0 && len(x.story.contacts) == 1 && x.story.contacts[0].WorldID != "" {
 		first, err := incident.ReadCall(e)
-		x.spans[x.story.contacts[0].WorldID] = &span{first.Revision, first.Revision}
+		x.spans[x.story.contacts[0].WorldID] = &span{from: first.Revision, to: first.Revision}
 		return err
 	}
 	return nil
@@ -184,6 +187,9 @@ type stepOf struct {
 
 func (x *exporter) worlds() error {
 	decoys := map[string]string{}
+	for id, covered := range x.spans { // a muted source steps a world without any contact
+		decoys[id] = covered.scope
+	}
 	for _, c := range x.story.contacts {
 		if c.WorldID != "" {
 			decoys[c.WorldID] = c.Decoy

@@ -131,7 +131,12 @@ func (l *logReader) checkWorlds() error {
 			return errLink.Saying("%s is not the world that %s made contact with.", worldFile(c.WorldID), c.Incident)
 		}
 	}
-	return need(len(l.worlds) == 0, errLink, "%s holds steps in a world that no contact names.", logFile)
+	for id := range l.worlds { // stepped only by a muted source
+		if _, err := l.replay(id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // replay returns where a world's file ends, having checked that its events are the log's.

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target/synthetic"
 )
@@ -159,9 +161,8 @@ func TestClosingAnIncidentWithdrawsItsApproval(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.write(func(tx *store.Tx) {
-		tx.Exec(`INSERT INTO decoy (id, sequence, name, token_hash, theme, guards, pack, world_id, epoch, created_at)
-			VALUES ('decoy', 1, 'decoy', '', '', '[]', '', '', '', 0)`)
-		(&incident.Book{Outbox: r.Outbox, Propose: ProposeFor}).Open(tx, incident.Contact{DecoyID: "decoy", Guards: []string{"gone", synthetic.Name}})
+		d := decoy.Plant(tx, "test", decoy.Decoy{Name: "d", Kind: decoy.Scenario, Guards: []string{"gone", synthetic.Name}}, secret.Token(), nil)
+		(&incident.Book{Outbox: r.Outbox, Propose: ProposeFor}).Open(tx, incident.At(tx, d.ID), incident.Contact{})
 	})
 	made, err := List(r.DB.Read(r.ctx), "", store.Page{}, r.clock.Now())
 	if len(made) != 1 {

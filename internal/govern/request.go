@@ -56,12 +56,12 @@ func (r *request) shown(now time.Time) record.Request {
 
 // move is the one place where a request changes: it swaps the row from the
 // state that was read, and journals the step.
-func (r *request) move(tx *store.Tx, to record.State, kind, by, note string) {
+func (r *request) move(tx *store.Tx, to record.State, kind, by, note string) int64 {
 	from := r.State
 	r.State, r.Note = to, note
 	tx.Swap(`UPDATE request SET state = $1, expires_at = $2, body = $3, lease = $4, leased_until = $5 WHERE id = $6 AND state = $7`,
 		string(to), r.Manifest.ExpiresAt, string(canon.JSON(r.Request)), r.lease, r.leasedUntil, r.ID, string(from))
-	r.journal(tx, kind, by, note)
+	return r.journal(tx, kind, by, note)
 }
 
 // journal records something about the request, with what a verifier needs of that kind of event.

@@ -2,7 +2,11 @@ package govern
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
@@ -62,7 +66,7 @@ func (c *Control) settle(tx *store.Tx, r *request, o outcome) error {
 			return err
 		}
 	}
-	r.move(tx, to, record.RotationResult, "", canon.Clip(o.note, 1000))
+	c.tell(tx, r, r.move(tx, to, record.RotationResult, "", canon.Clip(o.note, 1000)), alert.Result, "The request for %s is "+string(to))
 	if to == record.Completed {
 		advance(tx, r, r.Receipt.Body.After.State)
 	}
@@ -83,4 +87,19 @@ func (c *Control) sign(tx *store.Tx, r *request) error {
 	signature, err := record.Sign(c.Ring.Evidence(), record.ReceiptVersion, body)
 	r.Receipt = &record.Receipt{Body: body, Signature: signature}
 	return err
+}
+
+// tell alerts of the event at sequence. The title's verb stands for the target.
+func (c *Control) tell(tx *store.Tx, r *request, sequence int64, topic alert.Topic, title string) {
+	m := alert.Message{Topic: topic, EventID: sequence, Incident: r.IncidentID, Path: "/requests/" + r.ID, Title: fmt.Sprintf(title, r.Target)}
+	for _, a := range r.Approvals {
+		m.Facts = append(m.Facts, alert.Fact{Label: "Approved by", Value: a.Username})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Checks)) {
+		m.Facts = append(m.Facts, alert.Fact{Label: name, Value: fmt.Sprint(r.Checks[name])})
+	}
+	if r.Note != "" {
+		m.Facts = append(m.Facts, alert.Fact{Label: "Note", Value: r.Note})
+	}
+	c.Outbox.Raise(tx, m)
 }

@@ -1,11 +1,14 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
@@ -22,8 +25,9 @@ func (c *Control) Tend(ctx context.Context) {
 	var recovering sync.WaitGroup
 	defer recovering.Wait()
 	for {
+		errRemind := c.remind(ctx)
 		orphans, err := c.sweep(ctx)
-		if err != nil && ctx.Err() == nil {
+		if err := cmp.Or(err, errRemind); err != nil && ctx.Err() == nil {
 			slog.Error("tend requests", "error", err)
 		}
 		for _, r := range orphans {
@@ -39,6 +43,27 @@ func (c *Control) Tend(ctx context.Context) {
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+// remind alerts, once, of an approval that has waited a minute or is about to run out: the Owner may think that it is done.
+func (c *Control) remind(ctx context.Context) error {
+	due := func(r store.Reader, now time.Time) ([]request, error) {
+		all, err := store.All(r, (*request).columns, selectRequest+`WHERE state = 'APPROVED' AND reminded <> expires_at`)
+		return slices.DeleteFunc(all, func(r request) bool {
+			return now.UnixMilli() < min(r.Approvals[len(r.Approvals)-1].At+time.Minute.Milliseconds(), r.Manifest.ExpiresAt-(5*time.Second).Milliseconds())
+		}), err
+	}
+	if some, err := due(c.DB.Read(ctx), c.DB.Now()); len(some) == 0 {
+		return err
+	}
+	return c.DB.Update(ctx, func(tx *store.Tx) error {
+		all, err := due(tx, tx.Now)
+		for _, r := range all {
+			tx.Swap(`UPDATE request SET reminded = expires_at WHERE id = $1`, r.ID)
+			c.tell(tx, &r, r.journal(tx, "ROTATION_UNAPPLIED", "", ""), alert.Unapplied, "The approved request for %s has not been carried out")
+		}
+		return err
+	})
 }
 
 // sweep returns the claims that it took over. With nothing to do it writes nothing.

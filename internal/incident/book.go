@@ -1,6 +1,10 @@
 package incident
 
 import (
+	"log/slog"
+	"strings"
+	"time"
+
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -8,38 +12,130 @@ import (
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
-// A Book opens incidents.
+// A Book opens incidents and records calls.
 type Book struct {
+	Policy
 	Outbox *alert.Outbox
 	// Propose asks for a response on each target. It is all that a contact can
 	// make governance do.
 	Propose func(tx *store.Tx, incident string, targets []string)
 }
 
+// Policy is how much is stored, and how often the Owner is reminded.
+type Policy struct {
+	RemindEvery             time.Duration
+	CallsPerIncident, Calls int64
+}
+
+// Defaults is the policy unless the operator sets another.
+var Defaults = Policy{RemindEvery: 15 * time.Minute, CallsPerIncident: 1_000_000, Calls: 20_000_000}
+
+// Labels say where a decoy was planted.
+type Labels struct {
+	Host   string `json:"host,omitzero"`
+	Person string `json:"person,omitzero"`
+	Path   string `json:"path,omitzero"`
+}
+
+// A Post is a decoy and its open incident, as one transaction sees them.
+type Post struct {
+	Revoked  bool
+	Revision int
+	Head     string // the digest of its world's last event
+	Incident string
+
+	decoy           string
+	alertsOnConnect bool
+	inside, outside ledger // of its incident's calls, and of the rest
+	lastSource      string
+}
+
+type postKey string
+
+// At reads a decoy's post once for each transaction.
+func At(tx *store.Tx, decoyID string) *Post {
+	return store.Local(tx, postKey(decoyID), func(p *Post) {
+		var err error
+		*p, err = store.One(tx, func(p *Post) []any {
+			return []any{
+				&p.Revoked, &p.Revision, &p.Head, &p.Incident, &p.alertsOnConnect, &p.outside.calls, &p.outside.dropped,
+				&p.inside.calls, &p.inside.dropped, &p.lastSource,
+			}
+		}, `SELECT revoked_at <> 0, revision, head, decoy.incident, on_connect <> 0, decoy.calls, decoy.dropped,
+			coalesce(incident.calls, 0), coalesce(incident.dropped, 0), coalesce(last_source, '')
+			FROM decoy LEFT JOIN incident ON incident.id = decoy.incident WHERE decoy.id = $1`, decoyID)
+		p.decoy = decoyID
+		tx.Fail(err)
+	})
+}
+
+// planted is what an alert says of a decoy.
+type planted struct {
+	name   string
+	labels Labels
+	guards []string
+}
+
+func plantedAs(tx *store.Tx, decoyID string) planted {
+	d, err := store.One(tx, func(d *planted) []any { return []any{&d.name, store.JSON(&d.labels), store.JSON(&d.guards)} },
+		`SELECT name, labels, guards FROM decoy WHERE id = $1`, decoyID)
+	tx.Fail(err)
+	return d
+}
+
+// facts lists where the decoy is, and then label and value pairs, leaving out what is empty.
+func (d planted) facts(pairs ...string) (facts []alert.Fact) {
+	pairs = append([]string{"Decoy", d.name, "Host", d.labels.Host, "Person", d.labels.Person, "Path", d.labels.Path}, pairs...)
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			facts = append(facts, alert.Fact{Label: pairs[i], Value: pairs[i+1]})
+		}
+	}
+	return facts
+}
+
 // A Contact is the first use of a decoy.
 type Contact struct {
-	DecoyID, Decoy       string
-	Guards               []string
 	WorldID, EventDigest string
 	Call                 Call
 }
 
-// Open makes an incident, its alert and its requests, all in tx, and returns its id.
-func (b *Book) Open(tx *store.Tx, c Contact) string {
-	id := secret.ID("incident")
+// Open gives a post that has none an incident, with its alert and its requests,
+// all in tx. It opens none for a source that is muted.
+func (b *Book) Open(tx *store.Tx, p *Post, c Contact) {
+	if muted(tx, p.decoy, c.Call.Source) {
+		return
+	}
+	id, d := secret.ID("incident"), plantedAs(tx, p.decoy)
 	sequence := journal.Append(tx, journal.Fact{
 		Kind: record.DecoyContact, Subject: id, Incident: id,
 		Details: record.ContactDetails{
-			Decoy: c.Decoy, Source: c.Call.Source, WorldID: c.WorldID, EventDigest: c.EventDigest,
+			Decoy: d.name, Source: c.Call.Source, WorldID: c.WorldID, EventDigest: c.EventDigest,
 			ActorClassification: Undetermined, // we do not claim to tell a person from a model
 		},
 	})
-	tx.Exec(`INSERT INTO incident (id, sequence, decoy, opened_at, last_at) VALUES ($1, $2, $3, $4, $4)`, id, sequence, c.DecoyID, tx.Millis())
-	tx.Swap(`UPDATE decoy SET incident = $1 WHERE id = $2 AND incident = ''`, id, c.DecoyID)
+	tx.Exec(`INSERT INTO incident (id, sequence, decoy, opened_at, last_at, last_source, told_at, due_at) VALUES ($1, $2, $3, $4, $4, $5, $4, $6)`,
+		id, sequence, p.decoy, tx.Millis(), c.Call.Source, tx.Now.Add(b.RemindEvery).UnixMilli())
+	tx.Exec(`INSERT INTO source VALUES ($1, $2, $3)`, id, c.Call.Source, tx.Millis())
+	tx.Swap(`UPDATE decoy SET incident = $1 WHERE id = $2 AND incident = ''`, id, p.decoy)
+	p.Incident, p.lastSource = id, c.Call.Source
 	b.Outbox.Raise(tx, alert.Message{
-		Topic: alert.Contact, EventID: sequence, Incident: id, Title: "Decoy " + c.Decoy + " was used",
-		Facts: []alert.Fact{{Label: "Source", Value: c.Call.Source}, {Label: "Client", Value: c.Call.Client}, {Label: "Tool", Value: c.Call.Tool}},
+		Topic: alert.Contact, EventID: sequence, Incident: id, Title: "Decoy " + d.name + " was used",
+		Facts: d.facts("Source", c.Call.Source, "Client", c.Call.Client, "Tool", c.Call.Tool, "Guards", strings.Join(d.guards, ", ")),
 	})
-	b.Propose(tx, id, c.Guards)
-	return id
+	b.Propose(tx, id, d.guards)
+	tx.AfterCommit(func() { go slog.Info("incident opened", "incident", id, "decoy", d.name, "source", c.Call.Source) }) // a stalled log must not stall the writer
+}
+
+// Connected alerts of a mere connection, if the decoy asks for that, and no more often than a reminder.
+func (b *Book) Connected(tx *store.Tx, p *Post, c Call) {
+	if !p.alertsOnConnect || p.Incident != "" || muted(tx, p.decoy, c.Source) ||
+		tx.Exec(`UPDATE decoy SET told_at = $1 WHERE id = $2 AND abs(told_at - $1) >= $3`, tx.Millis(), p.decoy, b.RemindEvery.Milliseconds()) == 0 {
+		return
+	}
+	d := plantedAs(tx, p.decoy)
+	b.Outbox.Tell(tx, journal.Fact{Kind: "DECOY_CONNECTED", Subject: d.name}, alert.Message{
+		Topic: alert.Connection, Title: "Something connected to decoy " + d.name, Path: "/decoys/" + p.decoy,
+		Facts: d.facts("Source", c.Source, "Client", c.Client, "Request", c.Tool),
+	})
 }

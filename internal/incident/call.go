@@ -1,7 +1,6 @@
 package incident
 
 import (
-	"cmp"
 	"crypto/rand"
 
 	"github.com/go-json-experiment/json"
@@ -33,25 +32,6 @@ func NewCall(c record.Call, arguments string) Call {
 	call := Call{Call: c, Arguments: canon.Clip(arguments, MaxArguments), salt: rand.Text()}
 	call.ArgumentsDigest = record.ArgumentsDigest(call.salt, call.Arguments)
 	return call
-}
-
-type tallyKey string
-
-// Record logs c under its incident, where it is counted, or else under its decoy.
-func Record(tx *store.Tx, decoyID string, c Call) {
-	c.At = tx.Millis()
-	journal.Log(tx, journal.Entry{
-		Stream: journal.Calls, Scope: cmp.Or(c.Incident, decoyID), Body: string(canon.JSON(&c.Call)), Private: c.salt + c.Arguments,
-	})
-	if c.Incident == "" {
-		return
-	}
-	id := c.Incident
-	*store.Local(tx, tallyKey(id), func(calls *int64) {
-		tx.BeforeCommit(func() {
-			tx.Swap(`UPDATE incident SET calls = calls + $1, last_at = $2 WHERE id = $3`, *calls, tx.Millis(), id)
-		})
-	})++
 }
 
 // Calls returns a page of the calls under an incident or a decoy, by position.

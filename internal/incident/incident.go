@@ -29,6 +29,8 @@ type Incident struct {
 	OpenedAt       int64            `json:"openedAt"`
 	LastAt         int64            `json:"lastAt"`
 	Calls          int64            `json:"calls"`
+	Dropped        int64            `json:"dropped"` // calls that are counted but not stored
+	Sources        int              `json:"sources"`
 	AcknowledgedBy string           `json:"acknowledgedBy"`
 	ClosedBy       string           `json:"closedBy"`
 	ClosedAt       int64            `json:"closedAt"`
@@ -38,12 +40,12 @@ type Incident struct {
 }
 
 const selectIncident = `SELECT incident.id, incident.sequence, decoy.name, decoy.id, guards, CASE WHEN closed_at = 0 THEN 'OPEN' ELSE 'CLOSED' END,
-	opened_at, last_at, calls, acknowledged_by, closed_by, closed_at, verdict, note FROM incident JOIN decoy ON decoy.id = incident.decoy `
+	opened_at, incident.last_at, incident.calls, incident.dropped, sources, acknowledged_by, closed_by, closed_at, verdict, note FROM incident JOIN decoy ON decoy.id = incident.decoy `
 
 func (i *Incident) columns() []any {
 	return []any{
 		&i.ID, &i.Sequence, &i.Decoy, &i.DecoyID, store.JSON(&i.Guards), &i.State,
-		&i.OpenedAt, &i.LastAt, &i.Calls, &i.AcknowledgedBy, &i.ClosedBy, &i.ClosedAt, &i.Verdict, &i.Note,
+		&i.OpenedAt, &i.LastAt, &i.Calls, &i.Dropped, &i.Sources, &i.AcknowledgedBy, &i.ClosedBy, &i.ClosedAt, &i.Verdict, &i.Note,
 	}
 }
 

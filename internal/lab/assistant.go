@@ -41,15 +41,16 @@ func StartAssistant(ctx context.Context, c Common, given *scenario.Result) (*ser
 	}
 	plan.Found = func(tx *store.Tx, s *server.Server) {
 		auth.Enrol(tx, auth.Assistant, "lab", s.RehearsalToken())
-		d := decoy.Plant(tx, "lab", decoy.Seed{Name: pack.ScenarioID, Kind: decoy.Scenario, Guards: []string{pack.Target().ID}, Token: secret.Token()})
-		// No guards here: asking for the response is the assistant's part.
-		s.Book.Open(tx, incident.Contact{DecoyID: d.ID, Decoy: d.Name, Call: incident.Call{Call: record.Call{Source: "the scenario"}}})
+		d := decoy.Plant(tx, "lab", decoy.Decoy{Name: pack.ScenarioID, Kind: decoy.Scenario, Guards: []string{pack.Target().ID}}, secret.Token(), nil)
+		book := *s.Book
+		book.Propose = func(*store.Tx, string, []string) {} // asking for the response is the assistant's part
+		book.Open(tx, incident.At(tx, d.ID), incident.Contact{Call: incident.Call{Call: record.Call{Source: "the scenario"}}})
 	}
 	s, err := server.Start(ctx, plan)
 	if err != nil {
 		return nil, server.Ready{}, err
 	}
 	ready := s.Ready(OwnerName, "/assistant")
-	ready.MCP, ready.Assistant = server.Endpoint{Name: assistant.Name, URL: s.AssistantURL + "/mcp", Token: s.RehearsalToken().Reveal()}, nil
+	ready.MCP, ready.Assistant = server.Endpoint{Name: assistant.Name, URL: ready.Assistant.URL, Token: s.RehearsalToken().Reveal()}, nil
 	return s, ready, nil
 }

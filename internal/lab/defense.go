@@ -2,14 +2,12 @@ package lab
 
 import (
 	"context"
-	"crypto/ed25519"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/server"
@@ -47,11 +45,10 @@ type DefenseOptions struct {
 // A Defense is a running defense lab.
 type Defense struct {
 	*server.Server
-	Campaign  Campaign
-	Token     secret.Value // the Actor's; the same after a restart
-	OriginURL string
+	Campaign Campaign
+	Token    secret.Value // the Actor's; the same after a restart
 
-	origin *synthetic.Client
+	origin server.Origin
 }
 
 // OriginDir is where origin A keeps its store.
@@ -66,15 +63,16 @@ func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
 	lab := &Defense{Campaign: c}
 	plan := o.plan("defense", c)
 	plan.Decoy, plan.Actor = loopback(o.MCPPort, "--mcp-port"), loopback(o.ActorPort, "--actor-port")
-	plan.Presentations, plan.ActorPages = presentations, decoy.Page(c.Presentation)
-	plan.Targets = func(ctx context.Context, s *server.Server) ([]target.Target, error) {
+	shownAs := "lab/" + c.Presentation // which no theme can be called
+	plan.Presentations, plan.ActorPages = map[string]theme.Presentation{shownAs: presentations[c.Presentation]}, decoy.Page(c.Presentation)
+	plan.Targets = func(ctx context.Context, s *server.Server) (_ []target.Target, err error) {
 		lab.Token = s.Ring.Token("lab decoy", DecoyName)
-		origin, err := lab.startOrigin(ctx, s)
-		return []target.Target{origin}, err
+		lab.origin, err = s.StartOrigin(ctx, OriginDir(s.Dir), synthetic.Name, 1)
+		return []target.Target{lab.origin.Target}, err
 	}
 	plan.Truth = lab.truth
 	plan.Found = func(tx *store.Tx, _ *server.Server) {
-		decoy.Plant(tx, "lab", decoy.Seed{Name: DecoyName, Kind: decoy.MCP, Theme: c.Presentation, Guards: []string{synthetic.Name}, Token: lab.Token, Map: m})
+		decoy.Plant(tx, "lab", decoy.Decoy{Name: DecoyName, Kind: decoy.MCP, Theme: shownAs, Guards: []string{synthetic.Name}}, lab.Token, m)
 	}
 	lab.Server, err = server.Start(ctx, plan)
 	return lab, err
@@ -113,43 +111,24 @@ func or[T any](given *T, otherwise T) T {
 	return otherwise
 }
 
-// startOrigin runs A on its own listener. The target reaches it as it would a real service: over verified TLS.
-func (lab *Defense) startOrigin(ctx context.Context, s *server.Server) (target.Target, error) {
-	origin, err := synthetic.OpenOrigin(OriginDir(s.Dir), s.Ring.Permits().Public().(ed25519.PublicKey), s.DB.Now, synthetic.Name)
-	if err != nil {
-		return nil, err
-	}
-	if lab.OriginURL, err = s.ServeInternal(ctx, origin); err != nil {
-		return nil, err
-	}
-	trusting, err := keys.TrustingClient(s.Authority.CAFile())
-	if err != nil {
-		return nil, err
-	}
-	if lab.origin, err = synthetic.NewClient(lab.OriginURL, trusting, OriginDir(s.Dir)); err != nil {
-		return nil, err
-	}
-	return synthetic.NewTarget(synthetic.Name, lab.origin, s.Ring.Permits(), 1), nil
-}
-
 // Ready describes the lab.
 func (lab *Defense) Ready() server.Ready {
 	r := lab.Server.Ready(OwnerName, "/defense")
-	r.MCP.Token, r.Origin = lab.Token.Reveal(), &server.Endpoint{URL: lab.OriginURL, CAFile: r.Owner.CAFile}
+	r.MCP.Token, r.Origin = lab.Token.Reveal(), &server.Endpoint{URL: lab.origin.URL, CAFile: r.Owner.CAFile}
 	r.MCP.Name = presentations[lab.Campaign.Presentation].Service().Name
 	return r
 }
 
 // truth asks A what it holds, as its current consumer would.
 func (lab *Defense) truth(ctx context.Context) (string, error) {
-	generation, err := lab.origin.Generation(ctx)
+	generation, err := lab.origin.Client.Generation(ctx)
 	if err != nil {
 		return "", err
 	}
-	key, err := lab.origin.Acquire(ctx, generation)
+	key, err := lab.origin.Client.Acquire(ctx, generation)
 	if err != nil {
 		return "", err
 	}
-	order, err := lab.origin.Order(ctx, key)
+	order, err := lab.origin.Client.Order(ctx, key)
 	return fmt.Sprintf("%s: quantity %d", order.OrderID, order.Quantity), err
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
@@ -28,12 +30,13 @@ type Common struct {
 func (c Common) plan(mode string, preset any) server.Plan {
 	sink := alert.Sink(c.Dir.Path("sink"))
 	return server.Plan{
-		Dir: c.Dir, Marker: server.Marker{Mode: mode, Preset: canon.Bytes(preset)}, Profile: record.Synthetic,
-		OwnerName: OwnerName, Now: c.Now, Program: c.Program, Owner: loopback(c.WebPort, "--web-port"),
-		Sink: sink, Channels: []alert.Channel{{Name: "local-sink", Kind: alert.SinkKind, Sender: sink}},
+		Home: server.Home{Dir: c.Dir}, Marker: server.Marker{Mode: mode, Preset: canon.Bytes(preset)}, Profile: record.Synthetic,
+		OwnerName: OwnerName, Now: c.Now, Program: c.Program, Policy: incident.Defaults,
+		PerListener: config.PerListener[config.Listener]{Owner: loopback(c.WebPort, "--web-port")},
+		Sink:        sink, Channels: []alert.Channel{{Name: "local-sink", Kind: alert.SinkKind, Sender: sink}},
 	}
 }
 
-func loopback(port int, flag string) server.Address {
-	return server.Address{HostPort: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Setting: flag}
+func loopback(port int, flag string) config.Listener {
+	return config.Listener{HostPort: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Setting: flag}
 }

@@ -33,7 +33,7 @@ func tone(state any) string {
 	switch fmt.Sprint(state) {
 	case "COMPLETED", "DELIVERED", "ACCEPTED", "OK":
 		return "good"
-	case "OPEN", "AWAITING_HUMAN", "APPROVED", "CLAIMED", "PENDING", "EXPIRED":
+	case "OPEN", "USED", "AWAITING_HUMAN", "APPROVED", "CLAIMED", "PENDING", "EXPIRED":
 		return "wait"
 	case "UNKNOWN", "FAILED", "ABANDONED":
 		return "bad"

@@ -12,6 +12,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // assistantSession is the narrow door between an assistant and the request machine.
@@ -24,8 +25,8 @@ type assistantSession struct {
 // RehearsalToken is the token of the lab's assistant.
 func (s *Server) RehearsalToken() secret.Value { return s.Ring.Token("assistant", "lab") }
 
-func (s *Server) assistants(tenant string) *assistant.Service {
-	return &assistant.Service{Profile: s.Profile, Key: s.Ring.Public(), Admit: func(ctx context.Context, token secret.Value) (assistant.Session, error) {
+func (s *Server) assistantService(tenant string, site web.Site) *assistant.Service {
+	return &assistant.Service{Profile: s.Profile, Site: site, Key: s.Ring.Public(), Admit: func(ctx context.Context, token secret.Value) (assistant.Session, error) {
 		agent := auth.Bearer(token)
 		_, err := agent.Authorize(s.DB.Read(ctx), auth.Ask)
 		return assistantSession{s, agent, cmp.Or(tenant, s.ID)}, err

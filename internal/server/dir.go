@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -27,7 +29,10 @@ var (
 	ErrNoInstall  = record.Refuse(record.Invalid, "INSTALLATION_NOT_FOUND", "There is no installation there.")
 )
 
-const markerFile = "instance.json"
+const (
+	markerFile = "instance.json"
+	liveMode   = "serve"
+)
 
 // A Marker says what a data directory is for. It is the first file written there.
 type Marker struct {
@@ -66,7 +71,10 @@ func (d Dir) Inspect() (Marker, error) {
 	text, err := os.ReadFile(d.Path(markerFile))
 	// Before the mode, lest the remedy be to lock others out of something that is not ours.
 	if (err != nil || json.Unmarshal(text, &m) != nil || m.Instance == "") && slices.ContainsFunc(entries, isContent) {
-		return Marker{}, ErrForeign.Saying("%s holds files that are not DungeonQ's; choose an empty or new --data-dir.", d)
+		if _, err := os.Stat(d.Path(config.FileName)); err != nil {
+			return Marker{}, ErrForeign.Saying("%s holds files that are not DungeonQ's; choose an empty or new --data-dir.", d)
+		}
+		m = Marker{Mode: liveMode} // configured, and not yet started
 	}
 	if info.Mode().Perm()&0o077 != 0 {
 		return Marker{}, ErrNotPrivate.Saying("other users can open %s; run: chmod 700 %s", d, canon.ShellWord(string(d)))
@@ -116,10 +124,22 @@ func (d Dir) claim(want Marker) (lock *os.File, m Marker, err error) {
 	return lock, m, nil
 }
 
+// Prepare makes the directory of a live installation, or checks the one that is there.
+func (d Dir) Prepare() error {
+	if m, err := d.Inspect(); err != nil || m.Mode != "" {
+		return cmp.Or(err, d.match(m, Marker{Mode: liveMode}))
+	}
+	lock, _, err := d.claim(Marker{Mode: liveMode})
+	if err != nil {
+		return err
+	}
+	return lock.Close()
+}
+
 // available refuses what claim would, but creates nothing.
 func (d Dir) available(want Marker) error {
 	m, err := d.Inspect()
-	if err != nil || m.Instance == "" {
+	if err != nil || m.Mode == "" {
 		return err
 	}
 	if err := d.match(m, want); err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 )
@@ -29,19 +30,19 @@ type Diagnosis struct {
 	Checks  []Check `json:"checks"`
 }
 
-// Diagnose examines the ports and the clock, and the installation in d unless
-// d is empty. A server may be running there. It creates and repairs nothing,
+// Diagnose examines the ports and the clock, and the installation at h unless
+// that is zero. A server may be running there. It creates and repairs nothing,
 // and refuses a directory that holds no installation.
-func Diagnose(ctx context.Context, d Dir, ports []Address, now func() time.Time) (Diagnosis, error) {
+func Diagnose(ctx context.Context, h Home, ports []config.Listener, now func() time.Time) (Diagnosis, error) {
 	var checks []Check
-	if d == "" {
+	if d := h.Dir; d == "" {
 		checks = append(checks, checkPorts(ctx, ports), checkClock(now(), time.Time{}))
 	} else {
 		directory, running, err := d.checkDirectory()
 		if err != nil {
 			return Diagnosis{}, err
 		}
-		stored, lastEvent, err := d.checkStored(ctx)
+		stored, lastEvent, err := h.checkStored(ctx)
 		if err != nil {
 			return Diagnosis{}, err
 		}
@@ -93,11 +94,11 @@ func (d Dir) checkDirectory() (c Check, running bool, err error) {
 }
 
 // checkPorts holds each port until the end, so that one given twice fails as it would at start-up.
-func checkPorts(ctx context.Context, ports []Address) Check {
+func checkPorts(ctx context.Context, ports []config.Listener) Check {
 	var free, faults, remedies []string
 	var held []net.Listener
 	for _, a := range ports {
-		l, err := a.Listen(ctx)
+		l, err := Listen(ctx, a)
 		if err != nil {
 			c := Dir("").failed("ports", err, "")
 			faults, remedies = append(faults, c.Detail), append(remedies, c.Remedy)

@@ -20,20 +20,20 @@ const (
 )
 
 // checkStored examines the key, the database and the journal, and returns the time of the last event if that can be read.
-func (d Dir) checkStored(ctx context.Context) (checks []Check, lastEvent time.Time, err error) {
-	db, err := store.Open(ctx, d.DatabaseFile(), store.Schema, time.Now)
+func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.Time, err error) {
+	db, err := store.Open(ctx, h.Dir.DatabaseFile(), store.Schema, time.Now)
 	if err != nil {
 		database := Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 		if errors.Is(err, store.ErrNewer) {
 			database.Detail, database.Remedy = "it was written by a newer release", "run that release or a later one."
 		}
 		unread := Check{Name: "journal", Detail: "not checked, since the database does not open", Remedy: "mend the database first."}
-		return []Check{d.checkKey(""), database, unread}, lastEvent, nil
+		return []Check{h.checkKey(""), database, unread}, lastEvent, nil
 	}
 	defer db.Close()
 	installed, err := journal.Installed(db.Read(ctx))
 	if errors.Is(err, store.ErrNoRow) {
-		return nil, lastEvent, d.noInstallation()
+		return nil, lastEvent, h.Dir.noInstallation()
 	} else if err == nil {
 		err = db.Check(ctx)
 	}
@@ -43,9 +43,9 @@ func (d Dir) checkStored(ctx context.Context) (checks []Check, lastEvent time.Ti
 	}
 	length, err := journal.CheckChain(db.Read(ctx))
 	chain := passed("journal", "%d events form an unbroken chain", length)
-	if ring, errKey := keys.Load(d.KeyFile()); err == nil && errKey == nil && ring.ID() == installed.KeyID {
+	if ring, errKey := keys.Load(h.keyFile()); err == nil && errKey == nil && ring.ID() == installed.KeyID {
 		var c record.Checkpoint
-		if c, err = (journal.Notary{DB: db, Key: ring.Evidence(), Anchor: d.AnchorFile()}).Audit(db.Read(ctx)); errors.Is(err, journal.ErrAltered) {
+		if c, err = (journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}).Audit(db.Read(ctx)); errors.Is(err, journal.ErrAltered) {
 			fault, _, _ := strings.Cut(web.Public(err).Message, ";")
 			err = errors.New(fault)
 		}
@@ -56,18 +56,18 @@ func (d Dir) checkStored(ctx context.Context) (checks []Check, lastEvent time.Ti
 	} else if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {
 		lastEvent = time.UnixMilli(last[0].Body.Now)
 	}
-	return []Check{d.checkKey(installed.KeyID), database, chain}, lastEvent, nil
+	return []Check{h.checkKey(installed.KeyID), database, chain}, lastEvent, nil
 }
 
 // checkKey is given the id that the database expects, or "" if that cannot be read.
-func (d Dir) checkKey(want string) Check {
-	switch ring, err := keys.Load(d.KeyFile()); {
+func (h Home) checkKey(want string) Check {
+	switch ring, err := keys.Load(h.keyFile()); {
 	case err != nil:
 		return Check{Name: "key", Detail: err.Error(), Remedy: restoreKey}
 	case want == "":
 		return passed("key", "%s is readable, but could not be compared with the database", ring.ID())
 	case want != ring.ID():
-		return Check{Name: "key", Detail: d.KeyFile() + " is not the key of this database", Remedy: restoreKey}
+		return Check{Name: "key", Detail: h.keyFile() + " is not the key of this database", Remedy: restoreKey}
 	}
 	return passed("key", "%s is this database's", want)
 }

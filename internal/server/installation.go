@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -9,9 +10,12 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/page"
+	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
@@ -23,13 +27,25 @@ var ErrKey = record.Refuse(record.Invalid, "KEY_MISMATCH", "The key file is not 
 // on the host each open their own.
 type Installation struct {
 	journal.Installation // zero until the first start has committed
-	Dir                  Dir
-	DB                   *store.DB
-	Ring                 *keys.Ring
-	Notary               journal.Notary
-	People               *auth.People
-	Outbox               *alert.Outbox
+	Home
+	Planter plant.Planter
+	DB      *store.DB
+	Ring    *keys.Ring
+	Notary  journal.Notary
+	People  *auth.People
+	Outbox  *alert.Outbox
 }
+
+// A Home is where an installation's parts are.
+type Home struct {
+	Dir Dir
+	Key string // the key file, if it is not in the directory
+}
+
+// Configured returns the home that a configuration gives the directory.
+func (d Dir) Configured(c *config.Config) (Home, error) { return Home{Dir: d, Key: c.KeyFile}, nil }
+
+func (h Home) keyFile() string { return cmp.Or(h.Key, h.Dir.KeyFile()) }
 
 // DatabaseFile is the SQLite database.
 func (d Dir) DatabaseFile() string { return d.Path("dungeonq.db") }
@@ -44,19 +60,20 @@ func (d Dir) AnchorFile() string { return d.Path("last-checkpoint") }
 func (d Dir) CertificateDir() string { return d.Path("tls") }
 
 // Open opens an existing installation, whether or not its server is running. It never creates one.
-func (d Dir) Open(ctx context.Context) (*Installation, error) {
+func (h Home) Open(ctx context.Context) (*Installation, error) {
+	d := h.Dir
 	missing := d.noInstallation()
 	if m, err := d.Inspect(); err != nil {
 		return nil, err
 	} else if _, err := os.Stat(d.DatabaseFile()); m.Instance == "" || err != nil {
 		return nil, missing
 	}
-	return d.open(ctx, time.Now, func() error { return missing })
+	return h.open(ctx, time.Now, func() error { return missing })
 }
 
 // open calls whenNew if the database has no installation yet.
-func (d Dir) open(ctx context.Context, now func() time.Time, whenNew func() error) (_ *Installation, err error) {
-	db, err := store.Open(ctx, d.DatabaseFile(), store.Schema, now)
+func (h Home) open(ctx context.Context, now func() time.Time, whenNew func() error) (_ *Installation, err error) {
+	db, err := store.Open(ctx, h.Dir.DatabaseFile(), store.Schema, now)
 	if err != nil {
 		return nil, err
 	}
@@ -72,25 +89,37 @@ func (d Dir) open(ctx context.Context, now func() time.Time, whenNew func() erro
 	if err != nil {
 		return nil, err
 	}
-	ring, err := keys.Load(d.KeyFile())
+	ring, err := keys.Load(h.keyFile())
 	if err != nil {
 		return nil, ErrKey.Saying("%v; put this installation's key file back from your backup.", err)
 	}
-	if installed.ID != "" && installed.KeyID != ring.ID() {
-		return nil, ErrKey.Saying("%s is not the key of this database; put the original back from your backup.", d.KeyFile())
+	if err := h.matches(installed, ring); err != nil {
+		return nil, err
 	}
-	i := &Installation{Installation: installed, Dir: d, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}
-	i.Notary = journal.Notary{DB: db, Key: ring.Evidence(), Anchor: d.AnchorFile()}
+	i := &Installation{Installation: installed, Home: h, Planter: plant.Planter{DB: db, Ring: ring}, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}
+	i.Notary = journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}
 	i.People.Distrusted = govern.Distrust
+	i.People.Changed = func(tx *store.Tx, sequence int64, kind, who, by string) {
+		i.Outbox.Raise(tx, alert.Message{
+			Topic: alert.Security, EventID: sequence, Title: page.Words(kind) + ": " + who, Path: "/members", Facts: []alert.Fact{{Label: "By", Value: by}},
+		})
+	}
 	return i, nil
 }
 
+func (h Home) matches(installed journal.Installation, ring *keys.Ring) error {
+	if installed.ID != "" && installed.KeyID != ring.ID() {
+		return ErrKey.Saying("%s is not the key of this database; put the original back from your backup.", h.keyFile())
+	}
+	return nil
+}
+
 // ensureKey makes the key file of a new database.
-func (d Dir) ensureKey() error {
-	if _, err := os.Stat(d.KeyFile()); !errors.Is(err, fs.ErrNotExist) {
+func (h Home) ensureKey() error {
+	if _, err := os.Stat(h.keyFile()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return keys.Create(d.KeyFile())
+	return keys.Create(h.keyFile())
 }
 
 // Close closes the database.

@@ -1,18 +1,23 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/net/netutil"
 
+	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
@@ -22,14 +27,8 @@ var ErrPort = record.Refuse(record.Invalid, "PORT_UNAVAILABLE", "A port is not a
 // maxConnections is for each listener, so that a flood on one leaves the others their share.
 const maxConnections = 2048
 
-// An Address is where to listen. The zero Address is off.
-type Address struct {
-	HostPort string
-	Setting  string // the flag or key that chose it, for the remedy
-}
-
-// Listen binds the address.
-func (a Address) Listen(ctx context.Context) (net.Listener, error) {
+// Listen binds an address.
+func Listen(ctx context.Context, a config.Listener) (net.Listener, error) {
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", a.HostPort)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, ErrPort.Saying("%s is in use; stop what is using it, or choose another port with %s.", a.HostPort, a.Setting)
@@ -39,20 +38,46 @@ func (a Address) Listen(ctx context.Context) (net.Listener, error) {
 	return l, nil
 }
 
-// bind returns nil for an address that is off.
-func (s *Server) bind(ctx context.Context, a Address) (net.Listener, error) {
+// A listener is bound, and not yet serving.
+type listener struct {
+	config.Listener
+	socket net.Listener
+	caFile string // if the server's own authority vouches for it
+}
+
+// url is how to reach the listener from this machine, under the name that was configured.
+func (l *listener) url() string {
+	host, _, _ := net.SplitHostPort(l.HostPort)
+	if addr, err := netip.ParseAddr(host); host == "" || err == nil && addr.IsUnspecified() {
+		host = "localhost"
+	}
+	u := url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(l.socket.Addr().(*net.TCPAddr).Port))}
+	if l.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u.String()
+}
+
+func (l *listener) public() string { return cmp.Or(l.PublicURL, l.url()) }
+
+// bind returns nil for a listener that is off.
+func (s *Server) bind(ctx context.Context, a config.Listener) (*listener, error) {
 	if a.HostPort == "" {
 		return nil, nil
 	}
-	l, err := a.Listen(ctx)
-	if err == nil {
-		s.onClose(func() { l.Close() })
+	socket, err := Listen(ctx, a)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	s.onClose(func() { socket.Close() })
+	return &listener{Listener: a, socket: socket}, nil
 }
 
-// serve answers on l until the server closes, and returns its base URL.
-func (s *Server) serve(l net.Listener, secure *tls.Config, handler http.Handler) string {
+// serve answers on a listener, unless it is off, until the server closes.
+func (s *Server) serve(on *listener, handler http.Handler) {
+	if on == nil {
+		return
+	}
 	h := &http.Server{
 		Handler: handler, MaxHeaderBytes: 16 << 10, DisableGeneralOptionsHandler: true,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 15 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
@@ -72,10 +97,9 @@ func (s *Server) serve(l net.Listener, secure *tls.Config, handler http.Handler)
 			c.(net.Conn).Close()
 		}
 	})
-	url := "http://" + l.Addr().String()
-	l = netutil.LimitListener(l, maxConnections)
-	if secure != nil {
-		url, l = "https://"+l.Addr().String(), tls.NewListener(l, secure)
+	l := netutil.LimitListener(on.socket, maxConnections)
+	if on.TLS != nil {
+		l = tls.NewListener(l, on.TLS)
 	}
 	served := make(chan struct{})
 	go func() {
@@ -93,15 +117,4 @@ func (s *Server) serve(l net.Listener, secure *tls.Config, handler http.Handler)
 		}
 		<-served
 	})
-	return url
-}
-
-// ServeInternal serves handler on a loopback port of its own, over TLS that
-// [keys.Authority.CAFile] verifies, and returns its base URL.
-func (s *Server) ServeInternal(ctx context.Context, handler http.Handler) (string, error) {
-	l, err := s.bind(ctx, Address{HostPort: "127.0.0.1:0"})
-	if err != nil {
-		return "", err
-	}
-	return s.serve(l, s.Authority.TLSConfig(), handler), nil
 }

@@ -15,26 +15,31 @@ type Ready struct {
 
 // An Endpoint is a listener, and what it takes to use it.
 type Endpoint struct {
-	Name     string `json:"name,omitzero"` // of an MCP server
-	URL      string `json:"url"`
-	Username string `json:"username,omitzero"`
-	Password string `json:"password,omitzero"`
-	Token    string `json:"token,omitzero"`
-	CAFile   string `json:"caFile,omitzero"`
+	Name      string `json:"name,omitzero"` // of an MCP server
+	URL       string `json:"url"`           // where it is bound
+	PublicURL string `json:"publicUrl,omitzero"`
+	Username  string `json:"username,omitzero"`
+	Password  string `json:"password,omitzero"`
+	Token     string `json:"token,omitzero"`
+	CAFile    string `json:"caFile,omitzero"`
+}
+
+func (l *listener) endpoint(path string) *Endpoint {
+	if l == nil {
+		return nil
+	}
+	e := &Endpoint{URL: l.url() + path, CAFile: l.caFile}
+	if l.PublicURL != "" {
+		e.PublicURL = l.PublicURL + path
+	}
+	return e
 }
 
 // Ready describes the server. The Owner is sent to the page at home.
 func (s *Server) Ready(username, home string) Ready {
-	r := Ready{
-		DataDir: string(s.Dir),
-		Owner:   Endpoint{URL: s.OwnerURL + home, Username: username, Password: s.Password.Reveal(), CAFile: s.Authority.CAFile()},
-		MCP:     Endpoint{URL: s.DecoyURL + "/mcp"},
-	}
-	if s.ActorURL != "" {
-		r.Actor = &Endpoint{URL: s.ActorURL + "/"}
-	}
-	if s.AssistantURL != "" {
-		r.Assistant = &Endpoint{URL: s.AssistantURL + "/mcp"}
+	r := Ready{DataDir: string(s.Dir), Owner: *s.owner.endpoint(home), Actor: s.actor.endpoint("/"), Assistant: s.assistants.endpoint("/mcp")}
+	if r.Owner.Username, r.Owner.Password = username, s.Password.Reveal(); s.decoys != nil {
+		r.MCP = *s.decoys.endpoint("/mcp")
 	}
 	return r
 }

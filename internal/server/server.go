@@ -3,8 +3,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"net"
+	"errors"
+	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -12,13 +15,16 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/desk"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/ingest"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/mcpclient"
+	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/rehearsal"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -28,46 +34,16 @@ import (
 	"github.com/dungeonq/dungeonq/internal/web"
 )
 
-// A Plan is everything that differs between modes.
-type Plan struct {
-	Dir       Dir
-	Marker    Marker
-	Profile   record.Profile
-	OwnerName string
-	Now       func() time.Time
-	// Program is the binary to run as the Observer.
-	Program string
-
-	Owner, Decoy, Actor, Assistant Address
-	Presentations                  map[string]theme.Presentation
-	ActorPages                     http.Handler
-	Channels                       []alert.Channel
-	Sink                           alert.Sink
-
-	// Tenant is what assistants are told the installation is called, if not by its id.
-	Tenant string
-	// Rehearsal is the pack of the simulated assistant, in the lab that has one.
-	Rehearsal []byte
-
-	// Targets is called once the key is open.
-	Targets func(context.Context, *Server) ([]target.Target, error)
-	// Truth, in a lab, asks the origin what it really holds.
-	Truth func(context.Context) (string, error)
-	// Found runs in the transaction that makes a new installation.
-	Found func(*store.Tx, *Server)
-}
-
 // A Server is a running installation.
 type Server struct {
 	*Installation
 	Authority *keys.Authority
 	Control   *govern.Control
 	Book      *incident.Book
-
-	// The listeners' base URLs; empty for one that is off.
-	OwnerURL, DecoyURL, ActorURL, AssistantURL string
 	// Password is the first Owner's, on the first start only.
 	Password secret.Value
+
+	owner, decoys, actor, assistants *listener // nil if off
 
 	closers []func()
 	closing sync.Once
@@ -85,55 +61,29 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 	if err := p.Dir.available(p.Marker); err != nil {
 		return nil, err
 	}
-	var owner, decoys, actor, assistants net.Listener
-	for i, l := range []*net.Listener{&owner, &decoys, &actor, &assistants} {
-		if *l, err = s.bind(ctx, []Address{p.Owner, p.Decoy, p.Actor, p.Assistant}[i]); err != nil {
+	for i, l := range []**listener{&s.owner, &s.decoys, &s.actor, &s.assistants} {
+		if *l, err = s.bind(ctx, []config.Listener{p.Owner, p.Decoy, p.Actor, p.Assistant}[i]); err != nil {
 			return nil, err
 		}
 	}
 	if err := s.open(ctx, p); err != nil {
 		return nil, err
 	}
-
-	s.background(func(ctx context.Context) {
-		if err := s.Notary.Keep(ctx); err != nil {
-			s.fail(err)
-		}
-	})
-	s.background(s.Control.Tend)
-	for _, c := range p.Channels {
-		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
+	s.work(p)
+	if err := s.listen(ctx, p); err != nil {
+		return nil, err
 	}
-	d := &desk.Desk{
-		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary, People: s.People, Control: s.Control,
-		Presentations: p.Presentations, Sink: p.Sink, Truth: p.Truth,
-	}
-	if assistants != nil {
-		s.AssistantURL = s.serve(assistants, nil, s.assistants(p.Tenant).Handler())
-	}
-	if p.Rehearsal != nil {
-		d.Rehearsal = &rehearsal.Assistant{Pack: p.Rehearsal, Endpoint: mcpclient.Options{URL: s.AssistantURL + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"}}
-	}
-	s.OwnerURL = s.serve(owner, s.Authority.TLSConfig(), d.Handler())
-	service := decoy.NewService(s.DB, s.Book, web.Site{}, p.Presentations)
-	if decoys != nil {
-		s.DecoyURL = s.serve(decoys, nil, service.Handler(http.HandlerFunc(web.NotFound)))
-	}
-	if actor != nil {
-		s.ActorURL = s.serve(actor, nil, service.Handler(p.ActorPages))
-	}
-	s.background(func(ctx context.Context) { s.superviseObserver(ctx, p.Program) })
 	return s, nil
 }
 
-// open takes the directory and brings the database in line with the plan.
+// open takes the directory, and wires what is in it.
 func (s *Server) open(ctx context.Context, p Plan) error {
 	lock, marker, err := p.Dir.claim(p.Marker)
 	if err != nil {
 		return err
 	}
 	s.onClose(func() { lock.Close() })
-	if s.Installation, err = p.Dir.open(ctx, p.Now, p.Dir.ensureKey); err != nil {
+	if s.Installation, err = p.open(ctx, p.Now, p.ensureKey); err != nil {
 		return err
 	}
 	s.onClose(func() { s.DB.Close() })
@@ -145,40 +95,102 @@ func (s *Server) open(ctx context.Context, p Plan) error {
 	if s.Authority, err = keys.OpenAuthority(p.Dir.CertificateDir(), p.Now); err != nil {
 		return err
 	}
+	if s.owner.TLS == nil {
+		s.owner.TLS, s.owner.caFile = s.Authority.TLSConfig(), s.Authority.CAFile()
+	}
 	targets, err := p.Targets(ctx, s)
 	if err != nil {
 		return err
 	}
-	s.Book = &incident.Book{Outbox: s.Outbox, Propose: govern.ProposeFor}
+	s.Book = &incident.Book{Policy: p.Policy, Outbox: s.Outbox, Propose: govern.ProposeFor}
 	s.Control = &govern.Control{
 		DB: s.DB, Ring: s.Ring, Outbox: s.Outbox, Targets: map[string]target.Target{}, Instance: marker.Instance, DecoyKey: decoy.Credential,
 	}
 	for _, t := range targets {
 		s.Control.Targets[t.Describe().Name] = t
 	}
+	return s.register(ctx, p)
+}
 
+// register brings the database in line with the plan, and founds the installation if no process has.
+func (s *Server) register(ctx context.Context, p Plan) error {
 	var first auth.Generated
-	isNew := s.ID == ""
-	if isNew {
+	if s.ID == "" {
 		first = s.People.Generate()
-		s.Password = first.Password
-		s.Installation.Installation = journal.Installation{ID: secret.ID("installation"), Profile: p.Profile, KeyID: s.Ring.ID()}
 	}
 	return s.DB.Update(ctx, func(tx *store.Tx) error {
-		if isNew {
-			journal.Install(tx, s.Installation.Installation)
-			s.Notary.Begin(tx, s.ID, record.Checkpoint{})
+		installed, err := journal.Installed(tx)
+		isNew := errors.Is(err, store.ErrNoRow)
+		if s.Password = (secret.Value{}); isNew {
+			installed, s.Password = journal.Installation{ID: secret.ID("installation"), Profile: p.Profile, KeyID: s.Ring.ID()}, first.Password
+			journal.Install(tx, installed)
+			s.Notary.Begin(tx, installed.ID, record.Checkpoint{})
 			auth.Found(tx, p.OwnerName, first)
+		} else if err := cmp.Or(err, p.matches(installed, s.Ring)); err != nil {
+			return err
 		}
-		alert.Register(tx, p.Channels)
+		s.Installation.Installation = installed
+		alert.Register(tx, p.Channels, s.owner.public())
+		if s.decoys != nil {
+			plant.Register(tx, s.decoys.public(), p.Themes)
+		}
 		s.Control.Register(tx)
 		s.Control.Release(tx)
 		auth.Enrol(tx, auth.Observer, auth.LocalObserver, s.observerToken())
-		if isNew {
+		if isNew && p.Found != nil {
 			p.Found(tx, s)
 		}
 		return nil
 	})
+}
+
+// work starts what runs in the background. The notary is first, so it stops last and signs everything.
+func (s *Server) work(p Plan) {
+	s.background(func(ctx context.Context) {
+		if err := s.Notary.Keep(ctx); err != nil {
+			s.fail(err)
+		}
+	})
+	s.background(s.Control.Tend)
+	for _, c := range p.Channels {
+		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
+	}
+	s.every(500*time.Millisecond, "remind the Owner", func(ctx context.Context) error { return s.Book.Remind(ctx, s.DB) })
+	if p.Heartbeat > 0 {
+		s.every(time.Second, "raise a heartbeat", func(ctx context.Context) error { return s.Outbox.Beat(ctx, p.Heartbeat) })
+	}
+}
+
+// listen gives each listener its own handler. No route of the Owner's is on any other.
+func (s *Server) listen(ctx context.Context, p Plan) error {
+	themes, err := plant.Themes(s.DB.Read(ctx))
+	if err != nil {
+		return err
+	}
+	presentations := map[string]theme.Presentation{}
+	maps.Copy(presentations, p.Presentations)
+	for name, t := range themes {
+		presentations[name] = theme.Planted(t, s.ID)
+	}
+	decoys := decoy.NewService(s.DB, s.Book, p.Decoy.Site, presentations)
+	decoys.IsTest = s.Planter.IsTest
+	d := &desk.Desk{
+		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary, People: s.People, Control: s.Control, Site: p.Owner.Site,
+		Presentations: presentations, Metrics: s.metrics(decoys), Sink: p.Sink, Truth: p.Truth,
+	}
+	if s.decoys != nil {
+		d.Planter = &s.Planter
+	}
+	if p.Rehearsal != nil {
+		d.Rehearsal = &rehearsal.Assistant{
+			Pack: p.Rehearsal, Endpoint: mcpclient.Options{URL: s.assistants.url() + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"},
+		}
+	}
+	s.serve(s.owner, d.Handler())
+	s.serve(s.decoys, ingest.Handler(decoys, decoys.Handler(http.HandlerFunc(web.NotFound))))
+	s.serve(s.actor, decoys.Handler(p.ActorPages))
+	s.serve(s.assistants, s.assistantService(p.Tenant, p.Assistant.Site).Handler())
+	return s.startObserver(ctx, p.Program, d.ObserverHandler())
 }
 
 // background runs work until the server closes, and waits for it then.
@@ -192,6 +204,24 @@ func (s *Server) background(work func(context.Context)) {
 	})
 }
 
+// every repeats a chore, and logs the first of each run of failures.
+func (s *Server) every(period time.Duration, what string, chore func(context.Context) error) {
+	s.background(func(ctx context.Context) {
+		for failing := false; ; {
+			err := chore(ctx)
+			if err != nil && !failing && ctx.Err() == nil {
+				slog.Error(what, "error", err)
+			}
+			failing = err != nil
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(period):
+			}
+		}
+	})
+}
+
 func (s *Server) onClose(fn func()) { s.closers = append(s.closers, fn) }
 
 func (s *Server) fail(err error) {
@@ -201,7 +231,7 @@ func (s *Server) fail(err error) {
 	}
 }
 
-// Wait runs until ctx ends or a listener fails, and then closes the server.
+// Wait runs until ctx ends or the server fails, and then closes it.
 func (s *Server) Wait(ctx context.Context) error {
 	defer s.Close()
 	select {

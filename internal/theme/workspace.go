@@ -50,7 +50,7 @@ type Subject struct {
 
 // Orders returns the lab's Orders Workspace.
 func Orders() *Workspace {
-	return newWorkspace(mustLoad("orders"), true, "1.0.0", func(s *world.State) Subject {
+	return newWorkspace(BuiltIn()[0], true, "1.0.0", func(s *world.State) Subject {
 		return Subject{Service: "api-orders", Key: "synthetic-order-41", Value: Quantity(s)}
 	})
 }
@@ -61,6 +61,21 @@ func newWorkspace(t *Theme, lab bool, version string, subject func(*world.State)
 	records := schema.Fields{"records": schema.List(schema.Of[Record]().With(both))}
 	view := schema.Of[WorkspaceView]().With(records).With(schema.Fields{"target": schema.Object(key)})
 	issued, read := schema.Of[issued](), schema.Of[reading]().With(records).With(both)
+	for _, f := range t.Details {
+		kind := "string"
+		if f.Max > f.Min {
+			kind = "integer"
+		}
+		if !lab {
+			read = read.With(schema.Fields{f.Field: {Type: kind}})
+		}
+	}
+	if !lab { // not even the schema has a lab's fields
+		for _, s := range []schema.Schema{view, issued, read} {
+			delete(s.Properties, "profile")
+			delete(s.Properties, "presentation")
+		}
+	}
 	command := schema.Object(schema.Fields{
 		"type": schema.String("What to do.", world.Choose), "actionId": schema.String("The id of one of the current actions."),
 	})

@@ -185,5 +185,7 @@ func (w *Workspace) Read(s *world.State, credential string) ([]byte, error) {
 		return nil, errRejected
 	}
 	subject := w.subject(s)
-	return canon.JSON(reading{w.header(s, subject), w.fields(subject), w.records(s, subject)}), nil
+	fields := w.fields(subject)
+	fields = append(append(fields[:len(fields)-1], w.details(s)...), '}')
+	return canon.JSON(reading{w.header(s, subject), fields, w.records(s, subject)}), nil
 }

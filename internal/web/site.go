@@ -18,18 +18,19 @@ var (
 
 // A Site is where a listener is reached. The zero Site is loopback.
 type Site struct {
-	Names []string // lowercase host names, besides localhost and loopback addresses
+	Names   []string       // lowercase host names, besides localhost and loopback addresses
+	Proxies []netip.Prefix // whose X-Forwarded-For is believed
 }
 
 // Admit refuses a foreign Host, which is how DNS rebinding arrives, and an
-// Origin other than the site's own.
+// Origin other than the site's own. A proxy on this machine may have rewritten Host.
 func (s Site) Admit(r *http.Request) error {
 	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	if !Loopback(name) && !slices.Contains(s.Names, name) {
 		return ErrHost
 	}
 	if origin := r.Header.Get("Origin"); origin != "" {
-		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) {
+		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) && (!Loopback(name) || !slices.Contains(s.Names, u.Hostname())) {
 			return ErrCrossSite
 		}
 	}
@@ -39,7 +40,24 @@ func (s Site) Admit(r *http.Request) error {
 // Source returns who sent the request, and the TCP peer that delivered it.
 func (s Site) Source(r *http.Request) (source, peer string) {
 	peer = (&url.URL{Host: r.RemoteAddr}).Hostname()
-	return peer, peer
+	if len(s.Proxies) == 0 {
+		return peer, peer
+	}
+	// Each proxy appends the address that it saw, so only the end of the list can be believed.
+	addr, _ := netip.ParseAddr(peer)
+	source = peer
+	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
+		next, err := netip.ParseAddr(strings.TrimSpace(hop))
+		if withPort, errPort := netip.ParseAddrPort(strings.TrimSpace(hop)); errPort == nil {
+			next, err = withPort.Addr(), nil
+		}
+		if err != nil || !slices.ContainsFunc(s.Proxies, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+			break
+		}
+		addr = next.Unmap().WithZone("")
+		source = addr.String()
+	}
+	return source, peer
 }
 
 // Loopback reports whether a host name or address is this machine's own.

@@ -33,20 +33,25 @@ async function post(path, body) {
  * @param {File} file
  */
 async function encode(file) {
-  if (file.size > 700000) throw new Error(`${file.name} is too large to upload.`);
+  if (file.size > 3000000) throw new Error(`${file.name} is too large to upload.`);
   return btoa(Array.from(new Uint8Array(await file.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
 }
 
 /**
- * @param {FormData} data
- * @param {string} [omit]
+ * A field named a.b is b within a, and one named a[] is a list.
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
  */
-async function fields(data, omit) {
+async function fields(form, button) {
+  const data = new FormData(form, button);
   /** @type {Fields} */
   const body = {};
   for (const [name, value] of data) {
-    if (value === "" || name === omit) continue;
-    if (name.endsWith("[]")) body[name.slice(0, -2)] = data.getAll(name);
+    if (value === "" || name === button?.dataset.omit) continue;
+    const [group = "", member] = name.split(".");
+    if (member) body[group] = { .../** @type {Fields} */ (body[group]), [member]: value };
+    else if (name.endsWith("[]")) body[name.slice(0, -2)] = data.getAll(name);
+    else if (form.querySelector(`[type=checkbox][name="${name}"]`)) body[name] = true;
     else body[name] = value instanceof File ? await encode(value) : value;
   }
   return body;
@@ -109,7 +114,7 @@ document.addEventListener("submit", async (event) => {
   for (const old of document.querySelectorAll(".problem")) old.remove();
   form.ariaBusy = "true";
   try {
-    const reply = await post(settings.post, await fields(new FormData(form, event.submitter), settings.omit));
+    const reply = await post(settings.post, await fields(form, event.submitter));
     if (settings.then === "reload") return location.reload();
     if (settings.then) return location.assign(settings.then + encodeURIComponent(String(reply.id)));
     form.reset();

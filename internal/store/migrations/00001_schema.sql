@@ -53,11 +53,17 @@ CREATE TABLE decoy (
     kind       TEXT NOT NULL,
     theme      TEXT NOT NULL, -- this and the world's columns are '' for a kind that has no world
     guards     TEXT NOT NULL,
+    labels     TEXT NOT NULL,
+    on_connect INTEGER NOT NULL, -- 1 if a mere connection alerts
     pack       TEXT NOT NULL,
     world_id   TEXT NOT NULL,
     epoch      TEXT NOT NULL,
     created_at INTEGER NOT NULL,
     revoked_at INTEGER NOT NULL DEFAULT 0,
+    calls      INTEGER NOT NULL DEFAULT 0, -- outside any incident
+    dropped    INTEGER NOT NULL DEFAULT 0,
+    last_at    INTEGER NOT NULL DEFAULT 0,
+    told_at    INTEGER NOT NULL DEFAULT 0,
     revision   INTEGER NOT NULL DEFAULT 0,
     head       TEXT NOT NULL DEFAULT '', -- the digest of its last world event
     incident   TEXT NOT NULL DEFAULT ''  -- the open one
@@ -81,6 +87,14 @@ CREATE TABLE incident (
     opened_at       INTEGER NOT NULL,
     last_at         INTEGER NOT NULL,
     calls           INTEGER NOT NULL DEFAULT 0,
+    dropped         INTEGER NOT NULL DEFAULT 0, -- calls that are counted but not stored
+    sources         INTEGER NOT NULL DEFAULT 1,
+    last_source     TEXT NOT NULL,
+    told_at         INTEGER NOT NULL,
+    told_calls      INTEGER NOT NULL DEFAULT 0,
+    updates         INTEGER NOT NULL DEFAULT 0,
+    news            INTEGER NOT NULL DEFAULT 0,
+    due_at          INTEGER NOT NULL,           -- of its next alert
     acknowledged_by TEXT NOT NULL DEFAULT '',
     closed_by       TEXT NOT NULL DEFAULT '',
     closed_at       INTEGER NOT NULL DEFAULT 0,
@@ -88,10 +102,38 @@ CREATE TABLE incident (
     note            TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE INDEX incident_open ON incident (sequence) WHERE closed_at = 0;
+CREATE INDEX incident_due ON incident (due_at) WHERE closed_at = 0;
+
+CREATE TABLE source (
+    incident TEXT NOT NULL,
+    address  TEXT NOT NULL,
+    first_at INTEGER NOT NULL,
+    PRIMARY KEY (incident, address)
+) STRICT;
+
+CREATE TABLE mute (
+    decoy    TEXT NOT NULL,
+    source   TEXT NOT NULL,
+    until    INTEGER NOT NULL,
+    muted_by TEXT NOT NULL,
+    note     TEXT NOT NULL,
+    PRIMARY KEY (decoy, source)
+) STRICT;
+
+CREATE TABLE theme (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE setting (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT;
 
 CREATE TABLE channel (
-    name TEXT PRIMARY KEY,
-    kind TEXT NOT NULL
+    name    TEXT PRIMARY KEY,
+    kind    TEXT NOT NULL,
+    problem TEXT NOT NULL DEFAULT '' -- of its last attempt
 ) STRICT;
 
 CREATE TABLE alert (
@@ -131,6 +173,7 @@ CREATE TABLE request (
     requested_by TEXT NOT NULL,
     expires_at   INTEGER NOT NULL,
     body         TEXT NOT NULL,             -- the request as the API shows it
+    reminded     INTEGER NOT NULL DEFAULT 0, -- the expiry of the manifest whose approval was last called unapplied
     lease        TEXT NOT NULL DEFAULT '',  -- who may carry out the claim
     leased_until INTEGER NOT NULL DEFAULT 0
 ) STRICT;

@@ -1,13 +1,21 @@
 name: orders
 server: orders-service
+service: "orders-api-##~~"
 instructions: Order lookup and reconciliation. Work through a desk's operations to open the record reader.
 tools:
   view: {name: orders_workspace, description: "Show the order being worked on, its saved records and the operations available now."}
   step: {name: orders_step, description: "Perform one of the listed operations. To retry safely, send the same request again."}
   issue: {name: orders_credential, description: "Get the credential for the record reader, once a reconciliation receipt exists."}
   read: {name: orders_read, description: "Read the order and its saved records, with the reader's credential."}
-key: {field: orderId}
-value: {field: quantity}
+key: {field: orderId, format: "SO-^######"}
+value: {field: quantity, min: 12, max: 4800}
+details:
+  - {field: customer, format: "CUS-######"}
+  - {field: sku, format: "^^^-####-^"}
+  - {field: unitPriceCents, min: 250, max: 48000}
+  - {field: warehouse, oneOf: ["north-#", "south-#", "central-#", "port-#"]}
+  - {field: status, oneOf: [allocated, picking, on-hold, awaiting-carrier]}
+  - {field: tracking, format: "^^#########^^"}
 readers: {save: snapshot, relay: delivery-index, archive: reconciliation-ledger}
 labels:
   save: Capture order snapshot

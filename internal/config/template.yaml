@@ -1,0 +1,25 @@
+# Every key is optional. A secret is written env:NAME, file:PATH or as itself.
+# Relative paths start from this file's directory.
+
+listen:
+  owner: localhost:4196    # the desk, over HTTPS
+  decoy: 127.0.0.1:4198    # what bait points at
+
+# Beyond loopback, a listener needs a public URL, and either its own certificate or a proxy.
+# publicUrl:
+#   owner: https://desk.example
+#   decoy: https://orders-api.example
+# tls:
+#   decoy: {cert: decoy.crt, key: decoy.key}
+# trustedProxies: [10.0.0.0/8]
+
+# Until there is a channel here, nobody is alerted. Try them with: dungeonq alert test
+# alerts:
+#   - {name: chat, kind: slack, url: "file:slack-url"}
+#   - {name: soc, kind: webhook, url: "https://soc.example/hook", secret: "env:HOOK_SECRET"}
+#   - {name: mail, kind: smtp, host: smtp.example, from: dungeonq@example.com, to: [soc@example.com]}
+# heartbeat: 24h
+
+# What a decoy can guard. This one is made up, for practice.
+# targets:
+#   - {name: practice, kind: synthetic}

@@ -1,0 +1,50 @@
+package decoy
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+// An Event is what another trap reports.
+type Event struct {
+	Greeting bool   // the sender is only saying that it works
+	Source   string // who set the trap off, if it knows
+	What     string
+	Details  []byte
+}
+
+// Ingest records the event that read finds in a request. Unless it is a greeting, it is a use of the decoy.
+func (s *Service) Ingest(r *http.Request, token secret.Value, read func(Kind) (Event, error)) error {
+	v, err := s.admit(r, token, "ingest")
+	if errors.Is(err, web.ErrToken) || err == nil && v.decoy.Kind != Canarytokens && v.decoy.Kind != OpenCanary {
+		s.Strangers.Add(1)
+		return web.ErrNotFound
+	} else if err != nil {
+		return err
+	}
+	e, err := read(v.decoy.Kind)
+	if err = cmp.Or(s.site.Admit(r), err); err != nil || e.Greeting {
+		outcome := cmp.Or(record.Code(err), "GREETING")
+		if v.test {
+			outcome = Tested
+		}
+		call := v.call(cmp.Or(e.What, r.Method), "", e.Details)
+		call.Outcome = outcome
+		return cmp.Or(v.commit(call, func(*store.Tx, *incident.Post, *incident.Call) error { return nil }), err)
+	}
+	v.from.Source = cmp.Or(e.Source, v.from.Source)
+	return v.commit(v.call(e.What, "", e.Details), func(tx *store.Tx, p *incident.Post, call *incident.Call) error {
+		if p.Incident == "" {
+			s.book.Open(tx, p, incident.Contact{Call: *call})
+		}
+		call.Incident = p.Incident
+		return nil
+	})
+}

@@ -1,0 +1,79 @@
+package incident
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/store"
+)
+
+// reserved calls of each incident are stored even in a full store, so that filling it hides no later contact.
+const reserved = 20
+
+// A ledger counts one scope's calls, and how many of those were not stored.
+type ledger struct {
+	calls, dropped int64
+	changed        bool
+}
+
+type storedKey struct{}
+
+// Record counts c, under its incident or else under the decoy, and stores it unless a quota is spent.
+func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
+	l := &p.outside
+	if c.Incident != "" {
+		if l = &p.inside; c.Source != p.lastSource {
+			b.from(tx, p, c.Source)
+		}
+	}
+	if !l.changed {
+		l.changed = true
+		tx.BeforeCommit(func() { p.save(tx, l) })
+	}
+	total := store.Local(tx, storedKey{}, func(total *int64) {
+		var err error
+		*total, err = Stored(tx)
+		tx.Fail(err)
+		tx.BeforeCommit(func() { store.Set(tx, "stored calls", fmt.Sprint(*total)) })
+	})
+	stored := l.calls - l.dropped
+	if l.calls++; stored >= b.CallsPerIncident || *total >= b.Calls && (stored >= reserved || c.Incident == "") {
+		if l.dropped++; l.dropped == 1 {
+			b.spent(tx, p, c.Incident, stored)
+		}
+		return
+	}
+	*total++
+	c.At = tx.Millis()
+	journal.Log(tx, journal.Entry{Stream: journal.Calls, Scope: cmp.Or(c.Incident, p.decoy), Body: string(canon.JSON(&c.Call)), Private: c.salt + c.Arguments})
+}
+
+// Stored returns how many calls the store holds.
+func Stored(r store.Reader) (int64, error) {
+	text, err := store.Setting(r, "stored calls")
+	n, _ := strconv.ParseInt(text, 10, 64) // there may have been none
+	return n, err
+}
+
+func (p *Post) save(tx *store.Tx, l *ledger) {
+	if l == &p.inside {
+		tx.Swap(`UPDATE incident SET calls = $1, dropped = $2, last_at = $3, last_source = $4 WHERE id = $5`, l.calls, l.dropped, tx.Millis(), p.lastSource, p.Incident)
+	} else {
+		tx.Swap(`UPDATE decoy SET calls = $1, dropped = $2, last_at = $3 WHERE id = $4`, l.calls, l.dropped, tx.Millis(), p.decoy)
+	}
+}
+
+func (b *Book) spent(tx *store.Tx, p *Post, incident string, stored int64) {
+	d, quota := plantedAs(tx, p.decoy), "limits.calls"
+	if stored >= b.CallsPerIncident {
+		quota = "limits.callsPerIncident"
+	}
+	b.Outbox.Tell(tx, journal.Fact{Kind: "QUOTA_REACHED", Subject: d.name, Incident: incident}, alert.Message{
+		Topic: alert.Quota, Title: "Calls to decoy " + d.name + " are now counted but not stored",
+		Facts: d.facts("Quota", quota, "Stored", fmt.Sprint(stored)),
+	})
+}

@@ -1,0 +1,91 @@
+package plant
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/decoy"
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/record"
+)
+
+const maxRows = 20_000
+
+var (
+	errInventory = record.Refuse(record.Invalid, "INVENTORY_INVALID", "The inventory is not valid.")
+	columns      = []string{"name", "kind", "theme", "guards", "host", "person", "path", "alertonconnect"}
+	answers      = map[string]bool{"": false, "no": false, "n": false, "false": false, "0": false, "yes": true, "y": true, "true": true, "1": true, "x": true}
+)
+
+// ParseInventory reads decoys from CSV. The header is the first row with a
+// column called name, under whichever separator a spreadsheet chose.
+func ParseInventory(file []byte) ([]Spec, error) {
+	text, err := canon.Text(file)
+	if err != nil {
+		return nil, errInventory.Saying("%v.", err)
+	}
+	for _, separator := range ",;\t" {
+		r := csv.NewReader(bytes.NewReader(text))
+		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
+		for range 20 {
+			header, err := r.Read()
+			for i, cell := range header {
+				header[i] = strings.ToLower(strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' }), ""))
+			}
+			if err == nil && slices.Contains(header, "name") {
+				return readRows(r, header)
+			}
+		}
+	}
+	return nil, errInventory.Saying("There is no header row with a column called name. The columns are %s.", strings.Join(columns, ", "))
+}
+
+func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
+	for i, name := range header {
+		if name != "" && (!slices.Contains(columns, name) || slices.Index(header, name) != i) {
+			return nil, errInventory.Saying("The column %q is unknown or repeated. The columns are %s.", canon.Clip(name, 60), strings.Join(columns, ", "))
+		}
+	}
+	lines := map[string]int{}
+	for {
+		row, err := r.Read()
+		if errors.Is(err, io.EOF) {
+			return specs, nil
+		} else if err != nil {
+			return nil, errInventory.Saying("%v. Nothing was loaded.", err)
+		}
+		cells := map[string]string{}
+		for i, cell := range row {
+			if cell = strings.TrimSpace(cell); cell != "" {
+				cells[append(header, make([]string, len(row))...)[i]] = cell
+			}
+		}
+		if len(cells) == 0 {
+			continue
+		}
+		s := Spec{
+			Name: cells["name"], Kind: decoy.Kind(strings.ToLower(cells["kind"])), Theme: strings.ToLower(cells["theme"]),
+			Labels: incident.Labels{Host: cells["host"], Person: cells["person"], Path: cells["path"]},
+			Guards: strings.FieldsFunc(cells["guards"], func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }),
+		}
+		var understood bool
+		s.line, _ = r.FieldPos(0)
+		switch s.AlertOnConnect, understood = answers[strings.ToLower(cells["alertonconnect"])]; {
+		case cells[""] != "":
+			return nil, s.at(errInventory.Saying("A cell is under no heading. Quote any value that holds the separator."))
+		case !understood:
+			return nil, s.at(errInventory.Saying("alertOnConnect is yes or no."))
+		case lines[s.Name] != 0:
+			return nil, s.at(errInventory.Saying("This name is on line %d too.", lines[s.Name]))
+		case len(specs) == maxRows:
+			return nil, errInventory.Saying("An inventory has at most %d decoys. Split it.", maxRows)
+		}
+		specs, lines[s.Name] = append(specs, s), s.line
+	}
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"net/http"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
+	"github.com/dungeonq/dungeonq/internal/target/synthetic"
+	"github.com/dungeonq/dungeonq/internal/theme"
+)
+
+// A Plan is everything that differs between modes.
+type Plan struct {
+	Home
+	Marker    Marker
+	Profile   record.Profile
+	OwnerName string
+	Now       func() time.Time
+	// Program is the binary to run as the Observer.
+	Program string
+
+	config.PerListener[config.Listener]
+	Channels  []alert.Channel
+	Themes    []*theme.Theme
+	Policy    incident.Policy
+	Heartbeat time.Duration
+	// Targets is called once the key is open.
+	Targets func(context.Context, *Server) ([]target.Target, error)
+
+	// The rest is for labs.
+	Actor         config.Listener
+	ActorPages    http.Handler
+	Presentations map[string]theme.Presentation // besides the themes
+	Sink          alert.Sink
+	Tenant        string // what assistants are told that the installation is called
+	Rehearsal     []byte // the pack of the simulated assistant
+	// Truth asks the origin what it really holds.
+	Truth func(context.Context) (string, error)
+	// Found runs in the transaction that makes a new installation.
+	Found func(*store.Tx, *Server)
+}
+
+// Live is the plan of an operator's configuration. Every mistake in that is found here, before anything starts.
+func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
+	p = Plan{
+		Marker: Marker{Mode: liveMode}, Profile: record.Live, OwnerName: "owner", Now: time.Now, Program: program,
+		Policy: c.Policy(), Heartbeat: c.Heartbeat,
+	}
+	var errs [5]error
+	p.Home, errs[0] = dir.Configured(c)
+	p.PerListener, errs[1] = c.Listeners()
+	p.Channels, errs[2] = c.Channels()
+	p.Themes, errs[3] = c.LoadThemes()
+	errs[4] = c.CheckTargets()
+	p.Targets = func(ctx context.Context, s *Server) (targets []target.Target, _ error) {
+		for _, t := range c.Targets {
+			origin, err := s.StartOrigin(ctx, s.Dir.Path("origins", t.Name), t.Name, t.Approvals)
+			if err != nil {
+				return nil, err
+			}
+			targets = append(targets, origin.Target)
+		}
+		return targets, nil
+	}
+	return p, cmp.Or(errs[:]...)
+}
+
+// An Origin is a synthetic service that the server runs for practice.
+type Origin struct {
+	URL    string
+	Client *synthetic.Client
+	Target target.Target
+}
+
+// StartOrigin runs one on its own listener. Its target reaches it as it would a real service: over verified TLS.
+func (s *Server) StartOrigin(ctx context.Context, dir, name string, approvals int) (o Origin, err error) {
+	service, err := synthetic.OpenOrigin(dir, s.Ring.Permits().Public().(ed25519.PublicKey), s.DB.Now, name)
+	if err != nil {
+		return o, err
+	}
+	l, err := s.bind(ctx, config.Listener{HostPort: "127.0.0.1:0", TLS: s.Authority.TLSConfig()})
+	if err != nil {
+		return o, err
+	}
+	s.serve(l, service)
+	trusting, err := keys.TrustingClient(s.Authority.CAFile())
+	if err != nil {
+		return o, err
+	}
+	o.URL = l.url()
+	o.Client, err = synthetic.NewClient(o.URL, trusting, dir)
+	o.Target = synthetic.NewTarget(name, o.Client, s.Ring.Permits(), approvals)
+	return o, err
+}

@@ -1,0 +1,232 @@
+package test
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/plant"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/theme"
+)
+
+func TestConfigurationMistakes(t *testing.T) {
+	t.Parallel()
+	for text, says := range map[string]string{
+		"\nlisten:\n  decoi: x":                             "line 3: decoi is not a known key",
+		"listen:\n\towner: x":                               "line 2",
+		"listen: {decoy: '0.0.0.0:1'}":                      "line 1: listen.decoy is not loopback",
+		"listen:\n  owner: 4196":                            "line 2: listen.owner must be a host and port",
+		"alerts: hunter2":                                   "line 1: this must be a list",
+		"heartbeat: daily":                                  "such as 90s",
+		"trustedProxies:\n- 10.0.0.0/8\n- 0.0.0.0/0":        "line 3: trustedProxies.1",
+		"alerts:\n- name: a\n  kind: slack\n  url: env:NO_": "line 4: alerts.0.url names the environment variable NO_",
+		"alerts:\n- {name: a, kind: pager}":                 "line 2: alerts.0.kind",
+		"alerts:\n- {name: a, kind: webhook, url: 'https://a.example', secret: hunter2}": "alerts.0.secret must be whsec_",
+		"alerts:\n- {name: a, kind: slack, url: 'https://a.example', to: [x]}":           "alerts.0.to does not apply",
+		"publicUrl: {owner: 'https://a.example', decoy: 'https://A.example:8'}":          "another host name",
+		"tls: {decoy: {cert: absent}}":                                                   "tls.decoy needs a cert file",
+		"themes: [dungeonq.yaml]":                                                        "themes is not a known key",
+	} {
+		dir := configured(t, text)
+		if out := testkit.Run(t, "serve", "--data-dir", dir).Want(t, 2, says); strings.Contains(out.Stderr, "hunter2") {
+			t.Errorf("a value was shown: %s", out.Stderr)
+		}
+		wantEntries(t, dir, "dungeonq.yaml")
+	}
+}
+
+func TestTemplateIsValidUncommented(t *testing.T) {
+	t.Parallel()
+	text := regexp.MustCompile(`(?m)^# ( *(?:- |[a-z]\w+:))`).ReplaceAll(config.Template, []byte("$1"))
+	if c := must(config.Parse("x", text))(t); len(c.Alerts) != 3 || c.Heartbeat == 0 {
+		t.Errorf("%s", text)
+	}
+}
+
+// shell runs a script in dir with the program on PATH, and stops what it left in the background.
+func shell(t *testing.T, dir, script string, env ...string) testkit.Result {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "bash", "-e", "-c", "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"+script)
+	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = dir, &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.Env = append(testkit.Command(t).Env, append(env, "PATH="+filepath.Dir(testkit.Binary(t))+":"+filepath.Join(testkit.Root(t), ".tools", "bin")+":"+os.Getenv("PATH"))...)
+	return testkit.Finish(t, cmd)
+}
+
+// blocks returns the sh blocks of a page of the manual.
+func blocks(t *testing.T, page string) (all []string) {
+	for _, m := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(filepath.Join(testkit.Root(t), page)))(t)), -1) {
+		all = append(all, m[1])
+	}
+	return all
+}
+
+func TestFiveMinutePath(t *testing.T) {
+	t.Parallel()
+	chat, dir := receive(t, 200), t.TempDir()
+	go func() {
+		for len(chat.saying("laptop was used")) == 0 && t.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		_ = os.WriteFile(filepath.Join(dir, "alerted"), nil, 0o600) // or else the script times out
+	}()
+	path := strings.Replace(blocks(t, "README.md")[1], "\n", "\nsed -i.old 's/:419[68]/:0/' data/dungeonq.yaml\n", 1) // free ports are the only change
+	out := shell(t, dir, "exec 3>&1 >log\n"+path+`eval "$(grep ^ORDERS_SERVICE log)"
+DUNGEONQ_TOKEN=$ORDERS_SERVICE_TOKEN dungeonq call $ORDERS_SERVICE_MCP_URL orders_workspace
+until [ -e alerted ]; do sleep 0.1; done
+cat log >&3`, "SLACK_URL="+chat.URL).Want(t, 0, "No incident was opened", "first password is in")
+	password := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "data", "first-password")))(t)))
+	if len(password) < 20 || strings.Contains(out.Stdout+out.Stderr, password) || len(chat.saying("This is a test")) != 1 {
+		t.Errorf("%+v", out)
+	}
+}
+
+func TestThemesGiveNothingAway(t *testing.T) {
+	t.Parallel()
+	own := strings.NewReplacer("name: hr", "name: own", "hr_", "staff_").Replace(string(theme.BuiltIn()[2].Source()))
+	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).Want(t, 2, "line 22: labels.archive says")
+	s, other := serve(t, "themes: [%s]", file(t, "t.yaml", "\uFEFF"+strings.ReplaceAll(own, "\n", "\r\n"))), serve(t, "")
+	telling := regexp.MustCompile(`(?i)synthetic|decoy|dungeon|honey|mirror|world|origin|tripwire|suspicion|presentation`)
+	for _, th := range append(theme.BuiltIn(), must(theme.Parse("", []byte(own)))(t)) {
+		bait := s.plant("tripwire-"+th.Name, "--theme", th.Name)
+		if len(bait.Files) != 6 || telling.MatchString(fmt.Sprint(bait.Files)) {
+			t.Errorf("%v", bait.Files)
+		}
+		(&prowler{running: s, t: t, telling: telling, tools: [4]string{th.Tools.View.Name, th.Tools.Step.Name, th.Tools.Issue.Name, th.Tools.Read.Name}}).prowl()
+	}
+	var views []theme.WorkspaceView
+	for _, at := range []*running{s, other} {
+		at.plant("same")
+		views = append(views, parsed[theme.WorkspaceView](t, at.send(t, "GET", strings.Replace(at.MCP.URL, "/mcp", "/api/workspace", 1), "").body))
+	}
+	if a, b := views[0], views[1]; a.WorkspaceID == b.WorkspaceID || string(a.Target) == string(b.Target) || a.Actions[0].ID == b.Actions[0].ID || s.MCP.Token == other.MCP.Token {
+		t.Errorf("two installations show %+v and %+v", a, b)
+	}
+	testkit.Run(t, "verify", s.export()).Want(t, 0)
+}
+
+func TestBaitWorksInAStdioClient(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "--input-type=module", "-e", walkWithSDK)
+	node.Env = append(node.Environ(), "HOME="+t.TempDir())
+	node.Args = append(node.Args, snippet(t, serve(t, "").plant("desktop").Files, "claude-desktop"), "")
+	testkit.Finish(t, node).Want(t, 0, "quantity ")
+}
+
+func TestDecoyLifecycle(t *testing.T) {
+	t.Parallel()
+	s, ctx := serve(t, "targets: [{name: a, kind: synthetic}, {name: b, kind: synthetic}]"), t.Context()
+	o := s.owner()
+	load := func(csv string) testkit.Result {
+		return s.host("decoy", "add", "--json", "--csv", file(t, "i.csv", csv))
+	}
+	load("name,guards\nok,a\nbad,c").Want(t, 2, "Line 3", "no target named")
+	load("name,hots\nok,a").Want(t, 2, "hots")
+	first := parsed[plant.Bait](t, load("name,guards,host\none,a,h").Want(t, 0, `"status":"planted"`).Stdout)
+	load("\uFEFFDecoys\r\n\r\n Name ;Guards;HOST;;\r\none;\"b, a\";h;;\r\n;;\r\n").Want(t, 0, `"status":"updated"`, first.Token)
+	load("name\tguards\thost\none\ta b\th\n").Want(t, 0, `"status":"unchanged"`)
+	s.host("decoy", "add", "one").Want(t, 2, "DECOY_EXISTS")
+	s.host("decoy", "test", "one").Want(t, 0, "No incident")
+	s.MCP.Token = first.Token
+
+	check(t, postForm(t, o, "/decoys/one/mute", form{"source": "127.0.0.1", "duration": "1h"}))
+	view := parsed[theme.WorkspaceView](t, s.send(t, "GET", strings.Replace(s.MCP.URL, "/mcp", "/api/workspace", 1), "").body)
+	s.post(t, toolCall("orders_step", stepOf("r", 0, choose(view.Actions[0].ID)))).want(t, 200, "SUCCESS")
+	testkit.Run(t, "verify", s.export(), "--json").Want(t, 0, `"incidents":0`, `"worldEvents":1`)
+	check(t, postForm(t, o, "/decoys/one/mute", form{"source": "127.0.0.1", "duration": "0s"}))
+	s.use("X-Forwarded-For", "198.51.100.7", "X-Request-Id", strings.Repeat("A", 43)) // neither is believed
+	i := onlyIncident(t, o)
+	if requests := must(o.Requests(ctx))(t); len(requests) != 2 || callsAt(t, o, "/incidents/"+i.ID+"/calls")[0].Source != "127.0.0.1" {
+		t.Errorf("%+v", requests)
+	}
+	testkit.Run(t, "verify", s.export("--incident", i.ID)).Want(t, 0)
+	s.host("decoy", "revoke", "one").Want(t, 0)
+	s.post(t, toolCall("orders_workspace", "{}")).want(t, 401)
+	load("name\none").Want(t, 0, `"status":"revoked"`, `"token":""`)
+	s.host("decoy", "list").Want(t, 0, "one   orders  revoked  a,b")
+
+	for _, path := range []string{"/", "/healthz", "/metrics", "/api/v1/incidents", "/static/desk.js"} {
+		if a := s.send(t, "GET", strings.Replace(s.MCP.URL, "/mcp", path, 1), "", "Authorization", ""); a.status != 404 && a.status != 401 {
+			t.Errorf("the decoy listener serves %s", path)
+		}
+	}
+	if metrics := s.page(o, "/metrics"); !strings.Contains(metrics, "dungeonq_open_incidents 1") || !strings.Contains(metrics, "dungeonq_unauthorized_requests_total 5") ||
+		s.page(o, "/healthz") != `{"status":"ok"}` || !strings.Contains(s.log.String(), `"msg":"incident opened"`) {
+		t.Errorf("%s", metrics)
+	}
+}
+
+func TestPublicNamesAndCertificates(t *testing.T) {
+	t.Parallel()
+	certificates := t.TempDir()
+	install := func() string {
+		authority := must(keys.OpenAuthority(t.TempDir(), time.Now))(t)
+		leaf := must(authority.TLSConfig().GetCertificate(nil))(t)
+		check(t, os.WriteFile(certificates+"/cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Certificate[0]}), 0o600))
+		check(t, os.WriteFile(certificates+"/key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(leaf.PrivateKey))(t)}), 0o600))
+		return authority.CAFile()
+	}
+	s := serve(t, "publicUrl: {owner: 'https://desk.example', decoy: 'https://orders-api.example'}\ntrustedProxies: [127.0.0.1]")
+	if bait := s.plant("a"); bait.URL != "https://orders-api.example/mcp" {
+		t.Error(bait.URL)
+	}
+	s.use("Host", "orders-api.example")
+	s.post(t, toolCall("orders_workspace", "{}"), "Host", "desk.example").want(t, 403)
+	if metrics := s.page(must(drive.NewOwner(s.Owner))(t), "/metrics"); !strings.Contains(metrics, "SIGN_IN_REQUIRED") {
+		t.Errorf("behind a proxy, anyone reads %.100s", metrics)
+	}
+
+	before := install()
+	secure := serve(t, "tls: {decoy: {cert: %s/cert, key: %[1]s/key}}", certificates)
+	secure.plant("a")
+	secure.host("decoy", "test", "a", "--ca-file", before).Want(t, 0)
+	after := install()
+	testkit.Eventually(t, "the new certificate", func() bool { return secure.host("decoy", "test", "a", "--ca-file", after).Status == 0 })
+}
+
+func TestPlantingOnTheDesk(t *testing.T) {
+	page, s := testkit.Browser(t), serve(t, "targets: [{name: practice, kind: synthetic}]")
+	s.signIn(page, s.Owner.URL+"decoys")
+	page.WaitText("No alert channel is configured")
+	page.Upload("Load an inventory", example(t, "decoys.csv"))
+	page.WaitText("finance-share planted")
+	page.Click("Close")
+	page.Fill("Name", "laptop")
+	page.Fill("Host", "<i>build-7</i>")
+	page.Click("practice")
+	page.Click("Alert even when something only connects")
+	page.Click("Plant decoy")
+	page.WaitText("Its bait")
+	s.MCP.Token = regexp.MustCompile(`Bearer ([\w-]+)`).FindStringSubmatch(page.Text())[1]
+	page.Click("Close")
+	look(t, page, "decoys")
+	connect(t, s.MCP.URL, s.MCP.Token)
+	page.Click("laptop")
+	page.WaitText("server/discover")
+	page.Fill("Source address", "192.0.2.1")
+	page.Click("Mute source")
+	page.WaitText("192.0.2.1 is muted until")
+	look(t, page, "decoy")
+	s.use()
+	page.Click("Its incident is open.")
+	page.WaitText("host <i>build-7</i>")
+	page.Click("What it is served")
+	page.WaitText("Capture order snapshot")
+	page.WaitText("Approve this rotation")
+	page.Screenshot("live-incident")
+}
