@@ -104,7 +104,7 @@ targets: [{name: practice, kind: synthetic}]`, freePort(t), hook.URL, hookSecret
 		t.Errorf("%s", m)
 	}
 	i := onlyIncident(t, o)
-	stored := callsAt(t, o, "/incidents/"+i.ID+"/calls")
+	stored := callsAt(t, o, "/incidents/"+i.ID)
 	if i.Calls != 6 || i.Dropped != 2 || len(stored) != 4 || i.AcknowledgedBy != "" || stored[0].Peer != "127.0.0.1" {
 		t.Errorf("%d calls, %d dropped, %+v", i.Calls, i.Dropped, stored)
 	}
@@ -180,7 +180,7 @@ func TestIngest(t *testing.T) {
 	s.send(t, "POST", tokens, `{"token":"t","token_type":"aws_keys","key_id":"k","manage_url":"https://c.example/manage?auth=admin-key","additional_data":null}`).want(t, 200)
 	s.send(t, "POST", canary, `{"message":"{\"logtype\":4002,\"src_host\":\"203.0.113.5\",\"dst_port\":\"22\",\"logdata\":{\"PASSWORD\":\"typed-password\"}}"}`).want(t, 200)
 	opened := must(o.Incidents(t.Context()))(t)
-	if call := callsAt(t, o, "/incidents/"+opened[0].ID+"/calls")[0]; len(opened) != 2 || call.Source != "203.0.113.5" || call.Tool != "opencanary logtype 4002 on port 22" {
+	if call := callsAt(t, o, "/incidents/"+opened[0].ID)[0]; len(opened) != 2 || call.Source != "203.0.113.5" || call.Tool != "opencanary logtype 4002 on a node port 22" {
 		t.Errorf("%+v", call)
 	}
 	r := must(o.Requests(t.Context()))(t)[0]

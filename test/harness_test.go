@@ -81,7 +81,7 @@ func launch(t testing.TB, args ...string) *running {
 	t.Cleanup(func() {
 		s.Kill()
 		if log := s.log.String(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") || t.Failed() && log != "" {
-			t.Errorf("the server's log:\n%s", log)
+			t.Errorf("the server's log:\n%s", log[max(0, len(log)-3000):])
 		}
 	})
 	return s

@@ -19,7 +19,7 @@ func TestImportGraph(t *testing.T) {
 	var (
 		agentFacing = regexp.MustCompile(`^(assistant|decoy|incident|ingest|mcpserver|theme)(/|$)`)
 		authority   = regexp.MustCompile(`^` + internal + `(auth|govern|keys|target)(/|$)`)
-		pure        = regexp.MustCompile(`^(canon|record|scenario|schema|theme|world)(/|$)`)
+		pure        = regexp.MustCompile(`^(canon|document|record|scenario|schema|theme|world)(/|$)`)
 		impure      = regexp.MustCompile(`^(os|net|syscall|log|time|database|crypto/rand|math/rand|github.com/google/uuid)(/|$)`)
 		clock       = regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|LoadLocation)\b`)
 	)

@@ -99,7 +99,7 @@ cat log >&3`, "SLACK_URL="+chat.URL).Want(t, 0, "No incident was opened", "first
 func TestThemesGiveNothingAway(t *testing.T) {
 	t.Parallel()
 	own := strings.NewReplacer("name: hr", "name: own", "hr_", "staff_").Replace(string(theme.BuiltIn()[2].Source()))
-	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).Want(t, 2, "line 22: labels.archive says")
+	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).Want(t, 2, "line 23: labels.archive says")
 	s, other := serve(t, "themes: [%s]", file(t, "t.yaml", "\uFEFF"+strings.ReplaceAll(own, "\n", "\r\n"))), serve(t, "")
 	telling := regexp.MustCompile(`(?i)synthetic|decoy|dungeon|honey|mirror|world|origin|tripwire|suspicion|presentation`)
 	for _, th := range append(theme.BuiltIn(), must(theme.Parse("", []byte(own)))(t)) {
@@ -142,6 +142,7 @@ func TestDecoyLifecycle(t *testing.T) {
 	load("name\tguards\thost\none\ta b\th\n").Want(t, 0, `"status":"unchanged"`)
 	s.host("decoy", "add", "one").Want(t, 2, "DECOY_EXISTS")
 	s.host("decoy", "test", "one").Want(t, 0, "No incident")
+	s.host("decoy", "list").Want(t, 0, "quiet")
 	s.MCP.Token = first.Token
 
 	check(t, postForm(t, o, "/decoys/one/mute", form{"source": "127.0.0.1", "duration": "1h"}))
@@ -151,7 +152,7 @@ func TestDecoyLifecycle(t *testing.T) {
 	check(t, postForm(t, o, "/decoys/one/mute", form{"source": "127.0.0.1", "duration": "0s"}))
 	s.use("X-Forwarded-For", "198.51.100.7", "X-Request-Id", strings.Repeat("A", 43)) // neither is believed
 	i := onlyIncident(t, o)
-	if requests := must(o.Requests(ctx))(t); len(requests) != 2 || callsAt(t, o, "/incidents/"+i.ID+"/calls")[0].Source != "127.0.0.1" {
+	if requests := must(o.Requests(ctx))(t); len(requests) != 2 || callsAt(t, o, "/incidents/"+i.ID)[0].Source != "127.0.0.1" {
 		t.Errorf("%+v", requests)
 	}
 	testkit.Run(t, "verify", s.export("--incident", i.ID)).Want(t, 0)

@@ -74,5 +74,6 @@ func (c *Config) listener(name, hostPort, public string, cert Certificate, proxi
 	return l, cmp.Or(
 		c.doc.Need(web.Loopback(host) || l.TLS != nil || len(proxies) > 0, l.Setting,
 			"is not loopback, so it needs TLS (tls.%s) or a proxy that provides it (trustedProxies)", name),
-		c.doc.Need(public != "" || host != "" && !addr.IsUnspecified(), l.Setting, "is every address, so say in publicUrl.%s how it is reached", name))
+		c.doc.Need(public != "" || web.Loopback(host) || l.TLS != nil && host != "" && !addr.IsUnspecified(), l.Setting,
+			"is behind a proxy or on every address, so say in publicUrl.%s how it is reached", name))
 }

@@ -43,6 +43,7 @@ type Decoy struct {
 	Labels         incident.Labels `json:"labels"`
 	AlertOnConnect bool            `json:"alertOnConnect"`
 	Connections    int64           `json:"connections"` // requests outside any incident
+	ConnectedAt    int64           `json:"connectedAt"` // the last of those that was no test
 	WorldID        string          `json:"worldId"`
 	Epoch          string          `json:"epoch"`
 	Pack           string          `json:"packDigest"`
@@ -53,12 +54,12 @@ type Decoy struct {
 }
 
 const selectDecoy = `SELECT id, sequence, name, kind, theme, guards, world_id, epoch, pack, created_at, revoked_at, revision, incident,
-	labels, on_connect <> 0, calls FROM decoy `
+	labels, on_connect <> 0, calls, last_at FROM decoy `
 
 func (d *Decoy) columns() []any {
 	return []any{
 		&d.ID, &d.Sequence, &d.Name, &d.Kind, &d.Theme, store.JSON(&d.Guards), &d.WorldID, &d.Epoch, &d.Pack,
-		&d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, store.JSON(&d.Labels), &d.AlertOnConnect, &d.Connections,
+		&d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, store.JSON(&d.Labels), &d.AlertOnConnect, &d.Connections, &d.ConnectedAt,
 	}
 }
 
@@ -81,7 +82,7 @@ func (d Decoy) State() string {
 		return "REVOKED"
 	case d.Incident != "":
 		return "USED"
-	case d.Connections > 0:
+	case d.ConnectedAt != 0:
 		return "CONNECTED"
 	}
 	return "QUIET"

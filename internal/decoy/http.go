@@ -50,7 +50,9 @@ func (s *Service) Handler(pages http.Handler) http.Handler {
 		case foreign != nil:
 			web.Refuse(w, cmp.Or(v.note(v.call(route, "", nil), record.Code(foreign), false), foreign))
 		case isMCP:
-			v.from.Via = "mcp"
+			if !v.test {
+				v.from.Via = "mcp"
+			}
 			v.decoy.face.mcp.Serve(w, r, MaxBody, v)
 		case isTwin:
 			v.twin(w, r, op)

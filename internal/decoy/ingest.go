@@ -39,7 +39,7 @@ func (s *Service) Ingest(r *http.Request, token secret.Value, read func(Kind) (E
 		call.Outcome = outcome
 		return cmp.Or(v.commit(call, func(*store.Tx, *incident.Post, *incident.Call) error { return nil }), err)
 	}
-	v.from.Source = cmp.Or(e.Source, v.from.Source)
+	v.from.Source, v.from.Client = cmp.Or(e.Source, v.from.Source), "" // the client is only the trap
 	return v.commit(v.call(e.What, "", e.Details), func(tx *store.Tx, p *incident.Post, call *incident.Call) error {
 		if p.Incident == "" {
 			s.book.Open(tx, p, incident.Contact{Call: *call})

@@ -104,6 +104,9 @@ func (s *Service) admit(r *http.Request, token secret.Value, via string) (*visit
 	v.from.Source, v.from.Peer = s.site.Source(r)
 	mark := r.Header.Get(TestHeader)
 	v.test = len(mark) == len(token.Reveal()) && s.IsTest != nil && s.IsTest(found.ID, mark)
+	if v.test {
+		v.from.Via = incident.ViaTest
+	}
 	return v, nil
 }
 

@@ -14,10 +14,14 @@ import (
 // reserved calls of each incident are stored even in a full store, so that filling it hides no later contact.
 const reserved = 20
 
+// ViaTest marks the operator's own trial of a decoy.
+const ViaTest = "test"
+
 // A ledger counts one scope's calls, and how many of those were not stored.
 type ledger struct {
 	calls, dropped int64
 	changed        bool
+	visited        bool // by something other than a test
 }
 
 type storedKey struct{}
@@ -30,7 +34,7 @@ func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
 			b.from(tx, p, c.Source)
 		}
 	}
-	if !l.changed {
+	if l.visited = l.visited || c.Via != ViaTest; !l.changed {
 		l.changed = true
 		tx.BeforeCommit(func() { p.save(tx, l) })
 	}
@@ -63,7 +67,8 @@ func (p *Post) save(tx *store.Tx, l *ledger) {
 	if l == &p.inside {
 		tx.Swap(`UPDATE incident SET calls = $1, dropped = $2, last_at = $3, last_source = $4 WHERE id = $5`, l.calls, l.dropped, tx.Millis(), p.lastSource, p.Incident)
 	} else {
-		tx.Swap(`UPDATE decoy SET calls = $1, dropped = $2, last_at = $3 WHERE id = $4`, l.calls, l.dropped, tx.Millis(), p.decoy)
+		tx.Swap(`UPDATE decoy SET calls = $1, dropped = $2, last_at = CASE WHEN $5 THEN $3 ELSE last_at END WHERE id = $4`,
+			l.calls, l.dropped, tx.Millis(), p.decoy, l.visited)
 	}
 }
 

@@ -11,7 +11,10 @@ import (
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
-const maxSources = 10_000 // remembered for one incident
+const (
+	maxSources = 10_000          // remembered for one incident
+	settled    = 5 * time.Second // without a call, after which a flood is taken to be over
+)
 
 // What the Owner has yet to be told of an incident.
 const (
@@ -28,29 +31,30 @@ func pause(updates int) time.Duration {
 }
 
 type telling struct {
-	id, decoy                       string
-	acknowledged                    bool
-	calls, toldCalls, toldAt, dueAt int64
-	sources, updates, news          int
+	id, decoy                               string
+	acknowledged                            bool
+	calls, toldCalls, toldAt, dueAt, lastAt int64
+	sources, updates, news                  int
 }
 
-const selectTelling = `SELECT id, decoy, acknowledged_by <> '', calls, told_calls, told_at, due_at, sources, updates, news FROM incident `
+const selectTelling = `SELECT id, decoy, acknowledged_by <> '', calls, told_calls, told_at, due_at, last_at, sources, updates, news FROM incident `
 
 func (t *telling) columns() []any {
-	return []any{&t.id, &t.decoy, &t.acknowledged, &t.calls, &t.toldCalls, &t.toldAt, &t.dueAt, &t.sources, &t.updates, &t.news}
+	return []any{&t.id, &t.decoy, &t.acknowledged, &t.calls, &t.toldCalls, &t.toldAt, &t.dueAt, &t.lastAt, &t.sources, &t.updates, &t.news}
 }
 
 // from notes a call's source, and if it is a new one makes an alert due.
 func (*Book) from(tx *store.Tx, p *Post, source string) {
+	if muted(tx, p.decoy, source) { // and so still new when its mute ends
+		return
+	}
 	p.lastSource = source
 	if tx.Exec(`INSERT INTO source SELECT id, $2, CAST($3 AS BIGINT) FROM incident WHERE id = $1 AND sources < $4 ON CONFLICT DO NOTHING`, p.Incident, source, tx.Millis(), maxSources) == 0 {
 		return
 	}
 	t, err := store.One(tx, (*telling).columns, selectTelling+`WHERE id = $1`, p.Incident)
-	if tx.Fail(err); !muted(tx, p.decoy, source) {
-		t.news, t.dueAt = newSource, time.UnixMilli(t.toldAt).Add(pause(t.updates)).UnixMilli()
-	}
-	tx.Swap(`UPDATE incident SET sources = sources + 1, news = $1, due_at = $2 WHERE id = $3`, t.news, t.dueAt, t.id)
+	tx.Fail(err)
+	tx.Swap(`UPDATE incident SET sources = sources + 1, news = $1, due_at = $2 WHERE id = $3`, newSource, time.UnixMilli(t.toldAt).Add(pause(t.updates)).UnixMilli(), t.id)
 }
 
 // Remind raises the alerts that are due: for new sources, and for incidents that nobody has acknowledged.
@@ -70,12 +74,12 @@ func (b *Book) Remind(ctx context.Context, db *store.DB) error {
 }
 
 func (b *Book) remind(tx *store.Tx, t telling) {
-	var title string
+	title, running := "", tx.Now.Sub(time.UnixMilli(t.lastAt)).Abs() < settled
 	switch {
 	case t.news == newSource:
 		title, t.updates = "was used from a new source", t.updates+1
-	case t.news == lastCount && t.calls > t.toldCalls:
-		title, t.updates = "is still being used", t.updates+1
+	case t.news == lastCount && t.calls > t.toldCalls && !running:
+		title, t.updates = "has gone quiet", t.updates+1
 	case !t.acknowledged && tx.Now.Sub(time.UnixMilli(t.toldAt)).Abs() >= b.RemindEvery:
 		title = "was used, and nobody has acknowledged it"
 	}
@@ -83,9 +87,9 @@ func (b *Book) remind(tx *store.Tx, t telling) {
 		t.toldAt, t.toldCalls = tx.Millis(), t.calls
 		b.update(tx, t, title)
 	}
-	if t.news, t.dueAt = max(t.news-1, nothingNew), 0; t.news == lastCount {
-		t.dueAt = tx.Now.Add(pause(t.updates)).UnixMilli()
-	} else if !t.acknowledged {
+	if t.dueAt = 0; t.news == newSource || t.news == lastCount && running {
+		t.news, t.dueAt = lastCount, tx.Now.Add(pause(1)).UnixMilli()
+	} else if t.news = nothingNew; !t.acknowledged {
 		t.dueAt = time.UnixMilli(min(t.toldAt, tx.Millis())).Add(b.RemindEvery).UnixMilli()
 	}
 	tx.Swap(`UPDATE incident SET told_at = $1, told_calls = $2, updates = $3, news = $4, due_at = $5 WHERE id = $6`, t.toldAt, t.toldCalls, t.updates, t.news, t.dueAt, t.id)

@@ -112,7 +112,7 @@ func canarytoken(body []byte) (decoy.Event, error) {
 	}
 	return decoy.Event{
 		Greeting: e.Token == testToken, Source: address(e.Kept.Source), Details: canon.JSON(e.Kept),
-		What: "canarytokens " + string(cmp.Or(e.Kept.Type, e.Kept.Channel, "token")),
+		What: fmt.Sprintf("canarytokens %s: %s", cmp.Or(e.Kept.Type, e.Kept.Channel, "token"), cmp.Or(e.Kept.Memo, e.Kept.Location, "no memo")),
 	}, nil
 }
 
@@ -139,6 +139,6 @@ func openCanary(body []byte) (decoy.Event, error) {
 	}
 	return decoy.Event{
 		Greeting: len(e.Type) == 4 && e.Type >= "1000" && e.Type <= "1006", Source: address(e.Source), Details: canon.JSON(e),
-		What: fmt.Sprintf("opencanary logtype %s on port %s", e.Type, e.Port),
+		What: fmt.Sprintf("opencanary logtype %s on %s port %s", e.Type, cmp.Or(e.Node, e.Host, "a node"), e.Port),
 	}, nil
 }

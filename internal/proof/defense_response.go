@@ -63,8 +63,8 @@ func (d *defense) incident(ctx context.Context) (string, alert.Delivery, error) 
 		return "", alert.Delivery{}, err
 	}
 	i := all[0]
-	if len(i.Alerts) != 1 {
-		return i.ID, alert.Delivery{}, fmt.Errorf("the incident has %d alerts, not one", len(i.Alerts))
+	if i.Alerts = slices.DeleteFunc(i.Alerts, func(a alert.Delivery) bool { return a.Topic != alert.Contact }); len(i.Alerts) != 1 {
+		return i.ID, alert.Delivery{}, fmt.Errorf("the incident has %d alerts of contact, not one", len(i.Alerts))
 	}
 	return i.ID, i.Alerts[0], expect(i.Alerts[0].EventID == i.Sequence, "the alert tells of event %d, not %d", i.Alerts[0].EventID, i.Sequence)
 }

@@ -26,7 +26,9 @@ func openFile(t *testing.T, path string) *store.DB {
 	return db
 }
 
-func put(tx *store.Tx, name string) { tx.Exec(`INSERT INTO channel VALUES ($1, '')`, name) }
+func put(tx *store.Tx, name string) {
+	tx.Exec(`INSERT INTO channel (name, kind) VALUES ($1, '')`, name)
+}
 
 func wantRows(t *testing.T, r store.Reader, want ...string) {
 	t.Helper()

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,16 +65,26 @@ func (e Endpoint) post(ctx context.Context, body []byte, header http.Header, fin
 	return "", refusal
 }
 
-var unlink = strings.NewReplacer("://", "[:]//", "www.", "www[.]", "](", "] (")
+var unlink = strings.NewReplacer("://", "[:]//", "](", "] (")
 
 // plain makes one line that no client turns into a link, and so no scanner fetches.
 func plain(text string) string { return unlink.Replace(canon.Printable(canon.Clip(text, 400))) }
+
+var domain = regexp.MustCompile(`([\pL\pN])\.(\pL)`)
+
+// value also breaks bare domain names, in the facts that an Actor writes.
+func value(f alert.Fact) string {
+	if slices.Contains([]string{"Client", "Tool", "Request", "Last tool"}, f.Label) {
+		return domain.ReplaceAllString(plain(f.Value), "$1[.]$2")
+	}
+	return plain(f.Value)
+}
 
 // lines are a message's facts, for people.
 func lines(m alert.Message) []string {
 	all := make([]string, 0, len(m.Facts)+1)
 	for _, f := range m.Facts {
-		all = append(all, f.Label+": "+plain(f.Value))
+		all = append(all, f.Label+": "+value(f))
 	}
 	return append(all, "Time: "+time.UnixMilli(m.At).UTC().Format("2006-01-02 15:04:05 UTC"))
 }

@@ -54,6 +54,16 @@ func (s Mail) Send(ctx context.Context, m alert.Message) (string, error) {
 		return message.GetMessageID(), nil
 	}
 	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.ErrorCode() >= 500 {
+		if refusal.Reason == mail.ErrSMTPRcptTo && len(s.To) > 1 { // one bad address must not silence the rest
+			for _, to := range s.To {
+				alone := s
+				alone.To = []string{to}
+				_, err := alone.Send(ctx, m)
+				if _, final := errors.AsType[*alert.Rejection](err); err != nil && !final {
+					return "", err
+				}
+			}
+		}
 		return "", &alert.Rejection{Reason: refusal.Error(), Final: true}
 	}
 	return "", err

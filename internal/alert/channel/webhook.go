@@ -73,7 +73,7 @@ func (w Webhook) Send(ctx context.Context, m alert.Message) (string, error) {
 	f.TypeUID, f.Metadata.Version, f.Metadata.UID, f.Metadata.Product.Name = detectionFinding*100+f.ActivityID, "1.8.0", m.ID, "DungeonQ"
 	f.Info.UID, f.Info.Title, f.Info.Desc, f.Info.URL = cmp.Or(m.Incident, m.ID), f.Message, strings.Join(lines(m), "\n"), m.Link
 	for _, fact := range m.Facts {
-		f.Unmapped[strings.ReplaceAll(strings.ToLower(fact.Label), " ", "_")] = plain(fact.Value)
+		f.Unmapped[strings.ReplaceAll(strings.ToLower(fact.Label), " ", "_")] = value(fact)
 	}
 	body := canon.JSON(struct {
 		Type      string  `json:"type"`
