@@ -12,6 +12,11 @@ main() {
 	need chromium     "browser tests"                  from_apt chromium
 	need node         "Node client tests and tsc"      from_conda nodejs=22 npm npx
 	need npm-packages "Node client tests, axe and tsc" from_npm
+	need pgbouncer    "pooler tests"                   from_apt pgbouncer
+	need postgres     "PostgreSQL tests"               from_debian_postgres
+	need postgres-new "newest PostgreSQL tests"        from_conda_as postgresql=18 postgres
+	need valkey-server "exec target tests"             from_conda valkey-server=9
+	need vault        "Vault store tests"              from_conda vault=2
 	need mailpit      "mail tests"                     from_conda mailpit=1.30
 }
 
@@ -66,6 +71,20 @@ from_conda() {
 	for program in "$1" "${@:3}"; do
 		link "../$name/bin/$program"
 	done
+}
+
+# from_conda_as NAME PACKAGE=VERSION PROGRAM links the program under another name.
+from_conda_as() {
+	local kept
+	kept=$(readlink ".tools/bin/$3" || true)
+	from_conda "$3" "$2" && mv ".tools/bin/$3" ".tools/bin/$1" || return
+	[[ -z $kept ]] || link "$kept"
+}
+
+# from_debian_postgres PROGRAM links the server, which Debian keeps in a directory for each version.
+from_debian_postgres() {
+	compgen -G "/usr/lib/postgresql/*/bin/$1" >/dev/null || from_apt "$1" postgresql || true
+	link "$(compgen -G "/usr/lib/postgresql/*/bin/$1" | sort -V | tail -n 1)"
 }
 
 # from_go PROGRAM PACKAGE@VERSION

@@ -37,14 +37,14 @@ func (s *running) member(o *drive.Owner, name, role, otp string) *drive.Owner {
 
 // leastRole is written apart from the routes' own table. Any other GET is an auditor's.
 var leastRole = map[string][]string{
-	"anyone":   {"/login", "/invitations/accept"},
+	"anyone":   {"/login", "/login/challenge", "/invitations/accept"},
 	"observer": {"/observer/checkpoint", "/observer/feed", "/observer/packs/{id}", "/observer/report"},
-	"auditor":  {"/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password"},
+	"auditor":  {"/account/challenge", "/account/passkeys", "/account/passkeys/confirm", "/account/passkeys/remove", "/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password"},
 	"operator": {
 		"/decoys", "/decoys/inventory", "/decoys/{id}/revoke", "/decoys/{id}/mute",
 		"/incidents/{id}/acknowledge", "/incidents/{id}/close", "/requests", "/requests/{id}/refresh", "/requests/{id}/reconcile", "/requests/{id}/deny",
 	},
-	"owner": {"/tokens", "/tokens/{id}/revoke", "/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},
+	"owner": {"/requests/{id}/resume", "/requests/{id}/abandon", "/tokens", "/tokens/{id}/revoke", "/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},
 }
 
 func TestEveryRoleAgainstEveryRoute(t *testing.T) {

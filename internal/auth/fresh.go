@@ -22,7 +22,7 @@ type Fresh struct {
 // Reauthenticate checks proof for the manifest with this digest.
 func (p *People) Reauthenticate(ctx context.Context, s Session, proof Proof, digest string) (Fresh, error) {
 	var f Fresh
-	err := p.prove(ctx, s, proof, func(tx *store.Tx, method string) error {
+	err := p.prove(ctx, s, proof, digest, func(tx *store.Tx, method string) error {
 		f = Fresh{session: s, digest: digest, method: method, at: tx.Now}
 		return nil
 	})
@@ -46,18 +46,22 @@ func (f Fresh) Approval(tx *store.Tx, digest string) (record.Approval, error) {
 }
 
 // prove judges a proof given inside a session, and runs then if it holds.
-func (p *People) prove(ctx context.Context, s Session, proof Proof, then func(tx *store.Tx, method string) error) error {
+func (p *People) prove(ctx context.Context, s Session, proof Proof, digest string, then func(tx *store.Tx, method string) error) error {
+	live := func(tx *store.Tx, method string) error {
+		if _, err := s.Authorize(tx, Read); err != nil {
+			return err
+		}
+		return then(tx, method)
+	}
+	if proof.Passkey != nil {
+		return p.assert(ctx, s, digest, proof.Passkey, func(tx *store.Tx, _ Member) error { return live(tx, byPasskey) })
+	}
 	who, err := store.One(p.db.Read(ctx), (*account).columns, `SELECT `+accountColumns+` FROM member WHERE id = $1`, s.member.ID)
 	if err != nil {
 		return store.Or(err, ErrSignIn)
 	}
 	a := attempt{who: who, proof: proof, lane: p.known, buckets: []bucket{s.bucket()}, failure: "REAUTHENTICATION_FAILED"}
-	return p.try(ctx, a, func(tx *store.Tx, method string) error {
-		if _, err := s.Authorize(tx, Read); err != nil {
-			return err
-		}
-		return then(tx, method)
-	})
+	return p.try(ctx, a, live)
 }
 
 func (s Session) bucket() bucket { return bucket{"session " + s.hash, 5} }

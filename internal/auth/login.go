@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -16,7 +18,15 @@ import (
 type Proof struct {
 	Password secret.Value `json:"password"`
 	OTP      secret.Value `json:"otp"` // a TOTP code or a recovery code
+	// Passkey is an answer to a [Challenge], which stands for both.
+	Passkey jsontext.Value `json:"passkey"`
 }
+
+// How someone authenticated, apart from a password with a code.
+const (
+	PasswordAlone = "password"
+	byPasskey     = "passkey"
+)
 
 // A Login is an attempt to sign in.
 type Login struct {
@@ -35,6 +45,15 @@ type Grant struct {
 
 // Login starts a session.
 func (p *People) Login(ctx context.Context, l Login) (Grant, error) {
+	if l.Proof.Passkey != nil { // which cannot be guessed, and so is never throttled
+		grant := Grant{Session: secret.Token(), Device: l.Device}
+		err := p.assert(ctx, Session{}, "", l.Proof.Passkey, func(tx *store.Tx, m Member) error {
+			grant.Member = m
+			signIn(tx, grant, l.Source, byPasskey)
+			return nil
+		})
+		return grant, err
+	}
 	name := canon.Clip(normalName(l.Username), 100)
 	who, err := store.One(p.db.Read(ctx), (*account).columns, `SELECT `+accountColumns+` FROM member WHERE name = $1`, name)
 	if err := store.Or(err, nil); err != nil {
@@ -56,14 +75,18 @@ func (p *People) Login(ctx context.Context, l Login) (Grant, error) {
 	}
 	grant := Grant{Member: who.Member, Session: secret.Token(), Device: p.device(who, rand.Text())}
 	err = p.try(ctx, a, func(tx *store.Tx, method string) error {
-		startSession(tx, who.Member, grant.Session)
-		journal.Append(tx, journal.Fact{Kind: "LOGIN_SUCCEEDED", Subject: who.Name, Details: attemptDetails{Source: l.Source, Method: method}})
+		signIn(tx, grant, l.Source, method)
 		return nil
 	})
 	if err != nil {
 		return Grant{}, err
 	}
 	return grant, nil
+}
+
+func signIn(tx *store.Tx, g Grant, source, method string) {
+	startSession(tx, g.Member, g.Session)
+	journal.Append(tx, journal.Fact{Kind: "LOGIN_SUCCEEDED", Subject: g.Member.Name, Details: attemptDetails{Source: source, Method: method}})
 }
 
 // device marks a browser as having signed in. A new password forgets them all.
@@ -87,7 +110,7 @@ type attemptDetails struct {
 	Method string `json:"method,omitzero"`
 }
 
-// try is the one place where a proof is judged. If it holds, then runs in the
+// try is the one place where a password is judged. If it holds, then runs in the
 // transaction that uses up its one-time code.
 func (p *People) try(ctx context.Context, a attempt, then func(tx *store.Tx, method string) error) error {
 	if err := admit(p.db.Read(ctx), p.db.Now(), a.buckets...); err != nil {
@@ -124,8 +147,8 @@ func (p *People) judge(tx *store.Tx, a attempt) (method string, err error) {
 	if err != nil {
 		return "", store.Or(err, ErrFailed)
 	}
-	if !who.TOTP {
-		return "password", nil
+	if !who.HasFactor() {
+		return PasswordAlone, nil
 	}
 	if err := admit(tx, tx.Now, a.codeBuckets...); err != nil {
 		return "", err

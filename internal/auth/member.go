@@ -11,16 +11,22 @@ import (
 
 // A Member is a person who can sign in.
 type Member struct {
-	ID      string `json:"id"`
-	Name    string `json:"username"`
-	Role    Role   `json:"role"`
-	TOTP    bool   `json:"totp"`
-	Invited bool   `json:"invited"` // and has yet to accept
+	ID       string `json:"id"`
+	Name     string `json:"username"`
+	Role     Role   `json:"role"`
+	TOTP     bool   `json:"totp"`
+	Passkeys int    `json:"passkeys"`
+	Invited  bool   `json:"invited"` // and has yet to accept
 }
 
-const memberColumns = `id, name, role, totp <> '', password = ''`
+const memberColumns = `id, name, role, totp <> '', password = '', (SELECT count(*) FROM passkey WHERE passkey.member = member.id)`
 
-func (m *Member) columns() []any { return []any{&m.ID, &m.Name, &m.Role, &m.TOTP, &m.Invited} }
+func (m *Member) columns() []any {
+	return []any{&m.ID, &m.Name, &m.Role, &m.TOTP, &m.Invited, &m.Passkeys}
+}
+
+// HasFactor reports whether the member has more than a password.
+func (m Member) HasFactor() bool { return m.TOTP || m.Passkeys > 0 }
 
 // account is a member with what proves them.
 type account struct {

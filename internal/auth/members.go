@@ -51,7 +51,7 @@ func (p *People) changed(tx *store.Tx, kind, who string, c change) {
 
 // administer runs fn once an Owner has proved themselves again.
 func (p *People) administer(ctx context.Context, s Session, proof Proof, fn func(*store.Tx) error) error {
-	return p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+	return p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
 		if _, err := s.Authorize(tx, Decide); err != nil {
 			return err
 		}
@@ -69,6 +69,9 @@ func (p *People) Invite(ctx context.Context, s Session, proof Proof, name string
 	}
 	token := secret.Token()
 	err := p.administer(ctx, s, proof, func(tx *store.Tx) error {
+		if role == Owner && twoDecide(tx) {
+			return ErrSecondOwner.Saying("A target needs two approvals, so invite them as an operator. Two Owners can then each change their role.")
+		}
 		tx.Exec(`DELETE FROM member WHERE name = $1 AND password = ''`, name)
 		if reserved.MatchString(name) || tx.Exec(`INSERT INTO member (id, name, role, password, invitation, invited_by, invited_at)
 			VALUES ($1, $2, $3, '', $4, $5, $6) ON CONFLICT DO NOTHING`, secret.ID("member"), name, string(role), token.Hash(), s.member.ID, tx.Millis()) == 0 {
@@ -100,8 +103,10 @@ func (p *People) Accept(ctx context.Context, token, password secret.Value) (Memb
 	var m Member
 	err = p.db.Update(ctx, func(tx *store.Tx) (err error) {
 		if m, err = invited(tx); err == nil {
-			m.Invited = false
-			tx.Swap(`UPDATE member SET password = $1, invitation = '' WHERE id = $2`, hash, m.ID)
+			if m.Invited = false; m.Role == Owner && twoDecide(tx) { // since it was made, a second Owner has joined
+				m.Role = Operator
+			}
+			tx.Swap(`UPDATE member SET password = $1, invitation = '', role = $3 WHERE id = $2`, hash, m.ID, string(m.Role))
 			p.changed(tx, "MEMBER_JOINED", m.Name, change{m.Name, m.Role})
 		}
 		return err
@@ -124,7 +129,7 @@ func (p *People) ChangePassword(ctx context.Context, s Session, proof Proof, pas
 	if err != nil {
 		return err
 	}
-	return p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+	return p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
 		tx.Swap(`UPDATE member SET password = $1, password_tag = '' WHERE id = $2`, hash, s.member.ID)
 		tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, s.member.ID, s.hash)
 		p.changed(tx, "PASSWORD_CHANGED", s.member.Name, change{By: s.member.Name})
@@ -154,12 +159,11 @@ func (p *People) assign(tx *store.Tx, s Session, id string, role Role) error {
 	if m.Invited && role != "" {
 		return ErrNoMember.Saying("%s has not joined yet. Invite them again, with the new role.", m.Name)
 	}
-	owners, err := store.Value[int](tx, `SELECT count(*) FROM member WHERE role = 'owner' AND password <> ''`)
-	if err != nil {
-		return err
-	}
-	if m.Role == Owner && !m.Invited && owners == 1 {
+	if m.Role == Owner && !m.Invited && owners(tx) == 1 {
 		return ErrLastOwner
+	}
+	if (m.Role == Owner || role == Owner) && !m.Invited && twoDecide(tx) && !p.seconded(tx, s.member, m, role) {
+		return store.Keep(ErrSecondOwner)
 	}
 	if m.Role == Owner {
 		p.distrust(tx, m)
@@ -178,13 +182,15 @@ func (p *People) assign(tx *store.Tx, s Session, id string, role Role) error {
 // distrust undoes what an Owner set going that has not yet happened.
 func (p *People) distrust(tx *store.Tx, m Member) {
 	tx.Exec(`DELETE FROM member WHERE password = '' AND invited_by = $1`, m.ID)
+	tx.Exec(`DELETE FROM motion WHERE moved_by = $1`, m.ID)
 	if p.Distrusted != nil {
 		p.Distrusted(tx, m.ID)
 	}
 }
 
-// forget ends a member's sessions and spare ways in.
+// forget ends a member's sessions, passkeys and recovery codes.
 func forget(tx *store.Tx, m Member) {
 	tx.Exec(`DELETE FROM session WHERE member = $1`, m.ID)
+	tx.Exec(`DELETE FROM passkey WHERE member = $1`, m.ID)
 	tx.Exec(`DELETE FROM recovery_code WHERE member = $1`, m.ID)
 }

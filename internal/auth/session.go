@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-webauthn/webauthn/webauthn"
+
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -23,8 +25,9 @@ type People struct {
 	// Distrusted, if set, runs when a member's earlier approvals must stop counting.
 	Distrusted func(tx *store.Tx, memberID string)
 
-	db   *store.DB
-	ring *keys.Ring
+	relying *webauthn.WebAuthn // nil where passkeys cannot work
+	db      *store.DB
+	ring    *keys.Ring
 	// Strangers queue for the password hash apart from those already known,
 	// so no flood of guesses delays the Owner.
 	known, strangers *lane

@@ -30,7 +30,7 @@ func (p *People) EnrolTOTP(ctx context.Context, s Session, proof Proof) (Enrolme
 		return Enrolment{}, err
 	}
 	e := Enrolment{Secret: secret.New(key.Secret()), URI: secret.New(key.URL())}
-	err = p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+	err = p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
 		tx.Swap(`UPDATE member SET totp_pending = $1 WHERE id = $2`, p.ring.Seal("enrolment "+s.hash, e.Secret), s.member.ID)
 		return nil
 	})
@@ -75,10 +75,10 @@ func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) 
 
 // RenewRecoveryCodes replaces the member's recovery codes.
 func (p *People) RenewRecoveryCodes(ctx context.Context, s Session, proof Proof) (codes []secret.Value, err error) {
-	if !s.member.TOTP {
-		return nil, ErrNoEnrolment.Saying("Recovery codes stand in for an authenticator. Set one up first.")
+	if !s.member.HasFactor() {
+		return nil, ErrNoEnrolment.Saying("Recovery codes stand in for a second factor. Set one up first.")
 	}
-	err = p.prove(ctx, s, proof, func(tx *store.Tx, _ string) error {
+	err = p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
 		codes = p.issueRecoveryCodes(tx, s.member)
 		p.changed(tx, "RECOVERY_CODES_RENEWED", s.member.Name, change{By: s.member.Name})
 		return nil
@@ -110,10 +110,10 @@ func normalCode(code secret.Value) string {
 // twice, so the last accepted step is kept.
 func (p *People) useCode(tx *store.Tx, who account, code secret.Value) (method string, err error) {
 	key, err := p.ring.Unseal("totp "+who.ID, who.totp)
-	if err != nil {
+	if err != nil && who.TOTP {
 		return "", err
 	}
-	if step, ok := matchTOTP(key, code, tx.Now); ok &&
+	if step, ok := matchTOTP(key, code, tx.Now); ok && who.TOTP &&
 		tx.Exec(`UPDATE member SET totp_step = $1 WHERE id = $2 AND totp_step < $1`, step, who.ID) == 1 {
 		return "totp", nil
 	}

@@ -44,12 +44,13 @@ type Config struct {
 	Proxies   []string                 `yaml:"trustedProxies"`
 	KeyFile   string                   `yaml:"keyFile"`
 
-	Alerts      []Alert       `yaml:"alerts"`
-	RemindEvery time.Duration `yaml:"remindEvery"`
-	Heartbeat   time.Duration `yaml:"heartbeat"`
-	Targets     []Target      `yaml:"targets"`
-	Themes      []string      `yaml:"themes"`
-	Limits      struct {
+	Alerts       []Alert       `yaml:"alerts"`
+	RemindEvery  time.Duration `yaml:"remindEvery"`
+	Heartbeat    time.Duration `yaml:"heartbeat"`
+	RecheckEvery time.Duration `yaml:"recheckEvery"`
+	Targets      []Target      `yaml:"targets"`
+	Themes       []string      `yaml:"themes"`
+	Limits       struct {
 		CallsPerIncident int64 `yaml:"callsPerIncident"`
 		Calls            int64 `yaml:"calls"`
 	} `yaml:"limits"`
@@ -76,7 +77,7 @@ func Load(dataDir, path string) (*Config, error) {
 
 // Parse reads a configuration as if from the file at path.
 func Parse(path string, file []byte) (c *Config, err error) {
-	c = &Config{RemindEvery: incident.Defaults.RemindEvery}
+	c = &Config{RemindEvery: incident.Defaults.RemindEvery, RecheckEvery: 15 * time.Minute}
 	c.Limits.CallsPerIncident, c.Limits.Calls = incident.Defaults.CallsPerIncident, incident.Defaults.Calls
 	if c.dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
@@ -88,6 +89,7 @@ func Parse(path string, file []byte) (c *Config, err error) {
 	c.KeyFile = c.path(c.KeyFile)
 	return c, cmp.Or(
 		c.doc.Need(c.RemindEvery >= time.Second, "remindEvery", "must be a second or more, such as 15m"),
+		c.doc.Need(c.RecheckEvery >= time.Second, "recheckEvery", "must be a second or more, such as 15m"),
 		c.doc.Need(c.Heartbeat == 0 || c.Heartbeat >= time.Second, "heartbeat", "must be a second or more, such as 24h"),
 		c.doc.Need(c.Limits.CallsPerIncident > 0, "limits.callsPerIncident", "must be above 0"),
 		c.doc.Need(c.Limits.Calls > 0, "limits.calls", "must be above 0"),
@@ -111,6 +113,9 @@ type Secret struct{ written secret.Value }
 
 // UnmarshalText keeps what was written opaque.
 func (s *Secret) UnmarshalText(text []byte) error { return s.written.UnmarshalText(text) }
+
+// MarshalText never reveals.
+func (s Secret) MarshalText() ([]byte, error) { return s.written.MarshalText() }
 
 // IsZero reports whether the key was left out.
 func (s Secret) IsZero() bool { return s.written.IsZero() }

@@ -20,6 +20,7 @@ listen:
 #   - {name: mail, kind: smtp, host: smtp.example, from: dungeonq@example.com, to: [soc@example.com]}
 # heartbeat: 24h
 
-# What a decoy can guard. This one is made up, for practice.
+# What a decoy can guard. The first is made up, for practice. Try them with: dungeonq target check
 # targets:
 #   - {name: practice, kind: synthetic}
+#   - {name: orders-db, kind: postgres, adminUrl: "env:ROTATOR_URL", role: orders_app, store: {kind: file, path: db-password}}

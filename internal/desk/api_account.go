@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"image/png"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pquerna/otp"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
@@ -90,4 +91,28 @@ type passwordBody struct {
 
 func (d *Desk) changePassword(c *call, in passwordBody) (none, error) {
 	return none{}, d.People.ChangePassword(c.ctx(), c.session, in.Proof, in.NewPassword)
+}
+
+type challengeBody struct {
+	ManifestDigest string `json:"manifestDigest"`
+}
+
+func (d *Desk) challenge(c *call, in challengeBody) (auth.Challenge, error) {
+	return d.People.Challenge(c.session, in.ManifestDigest)
+}
+
+func (d *Desk) beginPasskey(c *call, in auth.Proof) (jsontext.Value, error) {
+	return d.People.BeginPasskey(c.ctx(), c.session, in)
+}
+
+type passkeyBody struct {
+	Credential jsontext.Value `json:"credential"`
+}
+
+func (d *Desk) addPasskey(c *call, in passkeyBody) (recoveryCodes, error) {
+	return revealCodes(d.People.AddPasskey(c.ctx(), c.session, in.Credential))
+}
+
+func (d *Desk) removePasskeys(c *call, in auth.Proof) (none, error) {
+	return none{}, d.People.RemovePasskeys(c.ctx(), c.session, in)
 }

@@ -94,15 +94,21 @@ type decision struct {
 	auth.Proof
 }
 
-func (d *Desk) approve(c *call, in decision) (record.Request, error) {
-	if err := d.Control.Approvable(c.ctx(), c.session, c.id(), in.ManifestDigest); err != nil {
-		return record.Request{}, err
+// decide asks whether the move could succeed, has the person prove themselves for that digest, and makes it.
+func (d *Desk) decide(possible func(context.Context, auth.Session, string, string) error,
+	do func(context.Context, auth.Fresh, string, string) (record.Request, error),
+) func(*call, decision) (record.Request, error) {
+	return func(c *call, in decision) (record.Request, error) {
+		if err := possible(c.ctx(), c.session, c.id(), in.ManifestDigest); err != nil {
+			return record.Request{}, err
+		}
+		fresh, err := d.People.Reauthenticate(c.ctx(), c.session, in.Proof, in.ManifestDigest)
+		if err != nil {
+			return record.Request{}, err
+		}
+		c.takeTime()
+		return do(c.ctx(), fresh, c.id(), in.ManifestDigest)
 	}
-	fresh, err := d.People.Reauthenticate(c.ctx(), c.session, in.Proof, in.ManifestDigest)
-	if err != nil {
-		return record.Request{}, err
-	}
-	return d.Control.Approve(c.ctx(), fresh, c.id(), in.ManifestDigest)
 }
 
 func move(do func(context.Context, auth.Caller, string) (record.Request, error)) func(*call, none) (record.Request, error) {

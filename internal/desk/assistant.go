@@ -24,7 +24,7 @@ func (d *Desk) command(c *call, in commandBody) (rehearsal.Turn, error) {
 
 type assistantView struct {
 	Turns   []rehearsal.Turn
-	Request *record.Request
+	Request []record.Request // the one in hand, if any
 	Targets []govern.Target
 }
 
@@ -36,7 +36,7 @@ func (d *Desk) assistantPage(c *call) (any, error) {
 	targets, errTargets := d.targets(c)
 	v := assistantView{Turns: d.Rehearsal.Turns(), Targets: targets.Targets}
 	if len(requests.Requests) > 0 {
-		v.Request = new(rehearsal.Current(requests.Requests, func(r record.Request) record.State { return r.State }))
+		v.Request = append(v.Request, rehearsal.Current(requests.Requests, func(r record.Request) record.State { return r.State }))
 	}
 	return v, cmp.Or(errRequests, errTargets)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -50,6 +51,8 @@ type Desk struct {
 	Rehearsal *rehearsal.Assistant
 	Sink      alert.Sink
 	Truth     func(context.Context) (string, error)
+
+	previews sync.Map
 }
 
 // Handler serves the API and the pages.

@@ -80,6 +80,7 @@ type frame struct {
 	Member             auth.Member // zero if nobody is signed in
 	Warnings           []string
 	Data               any
+	desk               *Desk
 	Body               template.HTML
 }
 
@@ -110,7 +111,7 @@ func (d *Desk) pages(mux *http.ServeMux) {
 }
 
 func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
-	f := frame{Title: s.title, Path: r.URL.Path, Now: d.DB.Now().UnixMilli(), Lab: d.Installation.Profile == record.Synthetic}
+	f := frame{desk: d, Title: s.title, Path: r.URL.Path, Now: d.DB.Now().UnixMilli(), Lab: d.Installation.Profile == record.Synthetic}
 	f.Query, f.Navigation = r.URL.Query().Get("q"), d.navigation()
 	var err error
 	if s.load != nil {

@@ -6,12 +6,17 @@ import "github.com/dungeonq/dungeonq/internal/auth"
 func (d *Desk) Routes() []Route {
 	return []Route{
 		post("/login", 0, d.login),
+		post("/login/challenge", 0, d.challenge),
 		post("/logout", auth.Read, d.logout),
 		get("/account", auth.Read, d.account),
 		post("/account/totp", auth.Read, d.enrolTOTP),
 		post("/account/totp/confirm", auth.Read, d.confirmTOTP),
 		post("/account/recovery-codes", auth.Read, d.renewCodes),
 		post("/account/password", auth.Read, d.changePassword),
+		post("/account/challenge", auth.Read, d.challenge),
+		post("/account/passkeys", auth.Read, d.beginPasskey),
+		post("/account/passkeys/confirm", auth.Read, d.addPasskey),
+		post("/account/passkeys/remove", auth.Read, d.removePasskeys),
 
 		get("/members", auth.Read, d.members),
 		post("/members", auth.Decide, d.invite),
@@ -40,7 +45,9 @@ func (d *Desk) Routes() []Route {
 		get("/requests", auth.Read, d.requests),
 		get("/requests/{id}", auth.Read, d.request),
 		post("/requests", auth.Ask, d.propose),
-		post("/requests/{id}/approve", auth.Decide, d.approve),
+		post("/requests/{id}/approve", auth.Decide, d.decide(d.Control.Approvable, d.Control.Approve)),
+		post("/requests/{id}/resume", auth.Decide, d.decide(d.Control.Unsettled, d.Control.Resume)),
+		post("/requests/{id}/abandon", auth.Decide, d.decide(d.Control.Unsettled, d.Control.Abandon)),
 		post("/requests/{id}/apply", auth.Apply, move(d.Control.Apply)),
 		post("/requests/{id}/refresh", auth.Ask, move(d.Control.Refresh)),
 		post("/requests/{id}/reconcile", auth.Ask, move(d.Control.Reconcile)),

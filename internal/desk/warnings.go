@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/observer"
 )
 
@@ -24,5 +25,9 @@ func (d *Desk) warnings(c *call) (all []string, err error) {
 			all = append(all, "The alert channel "+channel.Name+" is failing: "+channel.Problem)
 		}
 	}
-	return all, cmp.Or(err, errChannels)
+	revived, errRevived := govern.Revived(c.read)
+	for _, name := range revived {
+		all = append(all, "A replaced secret of "+name+" is live again. Rotate it again.")
+	}
+	return all, cmp.Or(err, errChannels, errRevived)
 }

@@ -12,8 +12,11 @@ import (
 // Approvable says whether [Control.Approve] could succeed, so that a person
 // does not spend a one-time code on a request that has moved on.
 func (c *Control) Approvable(ctx context.Context, by auth.Session, id, digest string) error {
-	_, err := c.change(ctx, by, auth.Decide, id, func(_ *store.Tx, r *request, _ string) error {
-		return r.approvable(by.Member().ID, digest)
+	_, err := c.change(ctx, by, auth.Decide, id, func(tx *store.Tx, r *request, _ string) error {
+		if err := r.approvable(by.Member().ID, digest); err != nil || by.Member().HasFactor() || !isReal(tx, r.Target) {
+			return err
+		}
+		return ErrSecondFactor
 	})
 	return err
 }
@@ -37,7 +40,7 @@ func (r *request) approvable(member, digest string) error {
 // Approve binds an Owner to one manifest. It executes nothing.
 func (c *Control) Approve(ctx context.Context, by auth.Fresh, id, digest string) (record.Request, error) {
 	return c.change(ctx, by, auth.Decide, id, func(tx *store.Tx, r *request, name string) error {
-		approval, err := by.Approval(tx, digest)
+		approval, err := r.consent(tx, by, digest)
 		if err != nil {
 			return err
 		}

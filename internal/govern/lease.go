@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
@@ -107,7 +108,7 @@ func (c *Control) claim(ctx context.Context, r *request) (target.Claim, error) {
 		return target.Claim{}, fmt.Errorf("recall %s: %w", r.ID, err)
 	}
 	key, err := c.DecoyKey(c.DB.Read(ctx), r.IncidentID)
-	return target.Claim{Manifest: r.Manifest, DecoyKey: key, Memory: m}, err
+	return target.Claim{Manifest: r.Manifest, DecoyKey: key, Memory: m, Warn: m.warn}, err
 }
 
 func (m *memory) place(step string) string { return "memory " + m.request.ID + " " + step }
@@ -128,4 +129,11 @@ func (m *memory) Remember(ctx context.Context, step string, value secret.Value) 
 		m.steps[step] = value
 	}
 	return err
+}
+
+func (m *memory) warn(ctx context.Context, title string) error {
+	return m.control.holding(ctx, m.request, func(tx *store.Tx) error {
+		m.control.tell(tx, m.request, m.request.journal(tx, "ROTATION_WARNING", "", fmt.Sprintf(title, m.request.Target)), alert.Security, title)
+		return nil
+	})
 }

@@ -1,10 +1,12 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/canon"
@@ -16,15 +18,19 @@ import (
 // An outcome is what working on a claim found. The zero outcome proves nothing.
 type outcome struct {
 	target.Readback
-	impossible bool
-	note       string
+	impossible, unfinished bool
+	note                   string
 }
 
 // carryOut applies the effect and reads it back. Recovery runs it too.
 func carryOut(ctx context.Context, t target.Target, claim target.Claim) outcome {
 	if err := t.Apply(ctx, claim); err != nil {
 		// The target may have acted despite the error.
-		return outcome{note: "The effect was not confirmed: " + err.Error()}
+		o := outcome{unfinished: true, note: "The effect was not confirmed: " + strings.ReplaceAll(err.Error(), "\n", "; ")}
+		if _, partly := t.(target.Real); partly { // the Owner needs to see how far it got
+			o.Readback = t.ReadBack(ctx, claim)
+		}
+		return o
 	}
 	return readBack(ctx, t, claim)
 }
@@ -37,6 +43,9 @@ func lookUp(ctx context.Context, t target.Target, claim target.Claim) outcome {
 	case landing == target.Impossible:
 		return outcome{impossible: true, note: "The effect did not happen and no longer can. The target is free for a new request."}
 	case landing == target.Uncertain:
+		if _, resumable := t.(target.Real); resumable {
+			return outcome{note: "The new secret does not work, and may or may not have been set. Resume the request, or abandon it."}
+		}
 		return outcome{note: "The target has not seen the effect, but it may yet arrive. Reconcile again once the manifest has expired."}
 	}
 	return readBack(ctx, t, claim)
@@ -60,9 +69,9 @@ func (c *Control) settle(tx *store.Tx, r *request, o outcome) error {
 	to := record.Unknown
 	if o.impossible {
 		to = record.NotApplied
-	} else if o.Checks.Prove(r.Manifest.Effect) {
+	} else if !o.unfinished && o.Checks.Prove(r.Manifest.Effect) {
 		to = record.Completed
-		if err := c.sign(tx, r); err != nil {
+		if err := c.sign(tx, r, o.Before); err != nil {
 			return err
 		}
 	}
@@ -70,18 +79,18 @@ func (c *Control) settle(tx *store.Tx, r *request, o outcome) error {
 	if to == record.Completed {
 		advance(tx, r, r.Receipt.Body.After.State)
 	}
-	if to != record.Unknown {
+	if to == record.NotApplied || to == record.Completed && !isReal(tx, r.Target) { // a real one's old secret is tried again for a week
 		tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID)
 	}
 	return nil
 }
 
-func (c *Control) sign(tx *store.Tx, r *request) error {
+func (c *Control) sign(tx *store.Tx, r *request, before string) error {
 	d, generation := c.Targets[r.Target].Describe(), r.Manifest.ExpectedGeneration
 	body := record.ReceiptBody{
 		SchemaVersion: record.ReceiptVersion, Profile: r.Manifest.Profile, RequestID: r.ID, Target: r.Target, Effect: r.Manifest.Effect,
 		ManifestDigest: r.ManifestDigest, Approvers: r.Approvals,
-		Before: record.Standing{Version: generation, State: d.Before}, After: record.Standing{Version: generation + 1, State: d.After},
+		Before: record.Standing{Version: generation, State: cmp.Or(before, d.Before)}, After: record.Standing{Version: generation + 1, State: d.After},
 		Checks: r.Checks, Findings: r.Findings, CompletedAt: tx.Millis(), KeyID: c.Ring.ID(),
 	}
 	signature, err := record.Sign(c.Ring.Evidence(), record.ReceiptVersion, body)

@@ -23,7 +23,14 @@ func (c *Control) Release(tx *store.Tx) {
 // Tend expires manifests and finishes the claims of dead processes, until ctx ends.
 func (c *Control) Tend(ctx context.Context) {
 	var recovering sync.WaitGroup
-	defer recovering.Wait()
+	defer func() { // one that takes longer is finished at the next start
+		finished := make(chan struct{})
+		go func() { recovering.Wait(); close(finished) }()
+		select {
+		case <-finished:
+		case <-time.After(5 * time.Second):
+		}
+	}()
 	for {
 		errRemind := c.remind(ctx)
 		orphans, err := c.sweep(ctx)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/assistant"
 	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -47,6 +48,19 @@ func (a assistantSession) Status(ctx context.Context) (assistant.Status, error) 
 			if slices.Contains(i.Guards, t.Name) {
 				status.Observations = append(status.Observations, assistant.Observation{ID: i.ID, Asset: t.Name, Version: t.Generation, ObservedAt: i.OpenedAt})
 			}
+		}
+	}
+	for _, i := range open[:min(len(open), 10)] {
+		calls, err := incident.Calls(read, i.ID, store.Page{Limit: 5})
+		shown := assistant.Incident{ID: i.ID, Decoy: i.Decoy, Calls: i.Calls, Warning: assistant.Warning}
+		for _, c := range calls {
+			shown.Untrusted = append(shown.Untrusted, assistant.UntrustedCall{
+				At: c.At, Source: c.Source, Outcome: c.Outcome,
+				Client: canon.Printable(c.Client), Tool: canon.Printable(c.Tool), Arguments: canon.Printable(canon.Clip(c.Arguments, 200)),
+			})
+		}
+		if errIncidents = cmp.Or(errIncidents, err); a.Profile == record.Live {
+			status.Incidents = append(status.Incidents, shown)
 		}
 	}
 	for _, r := range requests {

@@ -11,6 +11,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
@@ -18,6 +19,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // ErrKey refuses a database without its own key file.
@@ -124,3 +126,8 @@ func (h Home) ensureKey() error {
 
 // Close closes the database.
 func (i *Installation) Close() error { return i.DB.Close() }
+
+// NewControl returns the request machine, with no targets yet.
+func (i *Installation) NewControl(instance string) *govern.Control {
+	return &govern.Control{DB: i.DB, Ring: i.Ring, Outbox: i.Outbox, Targets: map[string]target.Target{}, Instance: instance, DecoyKey: decoy.Credential}
+}

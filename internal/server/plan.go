@@ -29,10 +29,10 @@ type Plan struct {
 	Program string
 
 	config.PerListener[config.Listener]
-	Channels  []alert.Channel
-	Themes    []*theme.Theme
-	Policy    incident.Policy
-	Heartbeat time.Duration
+	Channels                []alert.Channel
+	Themes                  []*theme.Theme
+	Policy                  incident.Policy
+	Heartbeat, RecheckEvery time.Duration
 	// Targets is called once the key is open.
 	Targets func(context.Context, *Server) ([]target.Target, error)
 
@@ -53,16 +53,19 @@ type Plan struct {
 func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 	p = Plan{
 		Marker: Marker{Mode: liveMode}, Profile: record.Live, OwnerName: "owner", Now: time.Now, Program: program,
-		Policy: c.Policy(), Heartbeat: c.Heartbeat,
+		Policy: c.Policy(), Heartbeat: c.Heartbeat, RecheckEvery: c.RecheckEvery,
 	}
-	var errs [5]error
+	var errs [4]error
 	p.Home, errs[0] = dir.Configured(c)
 	p.PerListener, errs[1] = c.Listeners()
 	p.Channels, errs[2] = c.Channels()
 	p.Themes, errs[3] = c.LoadThemes()
-	errs[4] = c.CheckTargets()
+	actual, madeUp, errTargets := c.LoadTargets()
 	p.Targets = func(ctx context.Context, s *Server) (targets []target.Target, _ error) {
-		for _, t := range c.Targets {
+		for _, t := range actual {
+			targets = append(targets, t)
+		}
+		for _, t := range madeUp {
 			origin, err := s.StartOrigin(ctx, s.Dir.Path("origins", t.Name), t.Name, t.Approvals)
 			if err != nil {
 				return nil, err
@@ -71,7 +74,7 @@ func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 		}
 		return targets, nil
 	}
-	return p, cmp.Or(errs[:]...)
+	return p, cmp.Or(cmp.Or(errs[:]...), errTargets)
 }
 
 // An Origin is a synthetic service that the server runs for practice.

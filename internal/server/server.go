@@ -29,7 +29,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/rehearsal"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/target"
 	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/web"
 )
@@ -98,14 +97,15 @@ func (s *Server) open(ctx context.Context, p Plan) error {
 	if s.owner.TLS == nil {
 		s.owner.TLS, s.owner.caFile = s.Authority.TLSConfig(), s.Authority.CAFile()
 	}
+	if err := s.People.ServeAt(s.owner.public()); err != nil {
+		return err
+	}
 	targets, err := p.Targets(ctx, s)
 	if err != nil {
 		return err
 	}
 	s.Book = &incident.Book{Policy: p.Policy, Outbox: s.Outbox, Propose: govern.ProposeFor}
-	s.Control = &govern.Control{
-		DB: s.DB, Ring: s.Ring, Outbox: s.Outbox, Targets: map[string]target.Target{}, Instance: marker.Instance, DecoyKey: decoy.Credential,
-	}
+	s.Control = s.NewControl(marker.Instance)
 	for _, t := range targets {
 		s.Control.Targets[t.Describe().Name] = t
 	}
@@ -156,6 +156,9 @@ func (s *Server) work(p Plan) {
 		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
 	}
 	s.every(500*time.Millisecond, "remind the Owner", func(ctx context.Context) error { return s.Book.Remind(ctx, s.DB) })
+	if p.RecheckEvery > 0 {
+		s.every(p.RecheckEvery, "try the replaced secrets", func(ctx context.Context) error { _, err := s.Control.Recheck(ctx); return err })
+	}
 	if p.Heartbeat > 0 {
 		s.every(time.Second, "raise a heartbeat", func(ctx context.Context) error { return s.Outbox.Beat(ctx, p.Heartbeat) })
 	}

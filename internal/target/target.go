@@ -41,6 +41,8 @@ type Claim struct {
 	// DecoyKey is the credential of the incident's world; zero if there is none.
 	DecoyKey secret.Value
 	Memory   Memory
+	// Warn alerts the Owner. The title's verb stands for the target.
+	Warn func(ctx context.Context, title string) error
 }
 
 // Memory is what a claim keeps across failures and crashes, sealed.
@@ -67,4 +69,34 @@ const (
 type Readback struct {
 	Checks   record.Checks
 	Findings []string // one sentence for each thing seen
+	Before   string   // the target's condition before the effect, if it was not the usual one
+}
+
+// A Real target protects something that people depend on. Approving its effect
+// takes a second factor, and a claim on it can be resumed or abandoned.
+type Real interface {
+	Target
+	// Inspect tries every precondition, and changes nothing.
+	Inspect(ctx context.Context) []Precondition
+	// Preview says in sentences what the effect would disturb.
+	Preview(ctx context.Context) []string
+	// Revived returns where the secret that a claim replaced is accepted again.
+	Revived(ctx context.Context, m Memory) (routes []string)
+	// Current returns the secret that the application is using.
+	Current(ctx context.Context) (secret.Value, error)
+}
+
+// A Precondition is one thing that must hold before an effect. If it does not, Detail gives the remedy.
+type Precondition struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+// Holds makes a precondition of an error.
+func Holds(name string, err error) Precondition {
+	if err != nil {
+		return Precondition{Name: name, Detail: err.Error()}
+	}
+	return Precondition{Name: name, OK: true}
 }

@@ -3,12 +3,8 @@
 package channel
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,6 +16,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // An Endpoint is a URL to post to. For chat services the URL is the secret.
@@ -30,33 +27,20 @@ type Endpoint struct {
 
 // NewEndpoint follows no redirect, and uses no proxy but the one given.
 func NewEndpoint(u, proxy *url.URL) Endpoint {
-	return Endpoint{secret.New(u.String()), &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyURL(proxy), IdleConnTimeout: 30 * time.Second},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	return Endpoint{secret.New(u.String()), web.Outbound(proxy)}
 }
 
 // post succeeds only on 2xx. The final statuses are those that no retry can mend.
 func (e Endpoint) post(ctx context.Context, body []byte, header http.Header, final ...int) (string, error) {
-	r, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.Reveal(), bytes.NewReader(body))
+	response, err := web.Fetch(ctx, e.client, http.MethodPost, e.url, header, body)
 	if err != nil {
-		return "", errors.New("the URL is not valid")
-	}
-	r.Header.Set("Content-Type", "application/json")
-	maps.Copy(r.Header, header)
-	response, err := e.client.Do(r)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return "", failure.Err // without the URL
-	} else if err != nil {
 		return "", err
 	}
-	defer response.Body.Close()
-	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 64<<10)) // so that the connection can be used again
-	status := fmt.Sprint("HTTP ", response.StatusCode)
-	if response.StatusCode/100 == 2 {
+	status := fmt.Sprint("HTTP ", response.Status)
+	if response.Status/100 == 2 {
 		return status, nil
 	}
-	refusal := &alert.Rejection{Reason: "the receiver answered " + status, Final: slices.Contains(final, response.StatusCode)}
+	refusal := &alert.Rejection{Reason: "the receiver answered " + status, Final: slices.Contains(final, response.Status)}
 	if seconds, err := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32); err == nil {
 		refusal.Wait = time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(response.Header.Get("Retry-After")); err == nil {

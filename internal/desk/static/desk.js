@@ -4,9 +4,11 @@
 //   data-confirm  a question to ask first
 //   data-show     a <template> in which to show the reply, for secrets that are given once
 //   data-download a name under which to save the reply's download, if it has one
+//   data-enrol    the route that takes a passkey made from the reply
 //   data-omit     a field that this button does not send
 //   data-then     "reload", or a path to follow with the reply's id; otherwise the page is only refreshed
 import { follow, refresh } from "./live.js";
+import { getPasskey, makePasskey } from "./passkey.js";
 
 /** @typedef {Record<string, unknown>} Fields */
 
@@ -114,12 +116,16 @@ document.addEventListener("submit", async (event) => {
   for (const old of document.querySelectorAll(".problem")) old.remove();
   form.ariaBusy = "true";
   try {
-    const reply = await post(settings.post, await fields(form, event.submitter));
+    const body = await fields(form, event.submitter);
+    const challenger = form.querySelector("[data-passkey]")?.getAttribute("data-passkey");
+    if (challenger && !body.password) body.passkey = await getPasskey(await post(challenger, { manifestDigest: body.manifestDigest }));
+    let reply = await post(settings.post, body);
+    if (settings.enrol) reply = await post(settings.enrol, { credential: await makePasskey(reply) });
     if (settings.then === "reload") return location.reload();
     if (settings.then) return location.assign(settings.then + encodeURIComponent(String(reply.id)));
     form.reset();
     if (settings.download && reply.download) save(settings.download, reply.download);
-    if (settings.show) show(settings.show, reply);
+    if (settings.show && String(reply.recoveryCodes) !== "") show(settings.show, reply);
     await refresh();
   } catch (error) {
     await refresh();

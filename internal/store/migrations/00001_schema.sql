@@ -174,6 +174,7 @@ CREATE TABLE request (
     expires_at   INTEGER NOT NULL,
     body         TEXT NOT NULL,             -- the request as the API shows it
     reminded     INTEGER NOT NULL DEFAULT 0, -- the expiry of the manifest whose approval was last called unapplied
+    revived      TEXT NOT NULL DEFAULT '',  -- where the secret that it replaced is accepted again
     lease        TEXT NOT NULL DEFAULT '',  -- who may carry out the claim
     leased_until INTEGER NOT NULL DEFAULT 0
 ) STRICT;
@@ -201,6 +202,27 @@ CREATE TABLE member (
     invitation   TEXT NOT NULL DEFAULT '', -- its hash, until it is accepted
     invited_by   TEXT NOT NULL DEFAULT '',
     invited_at   INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE passkey (
+    member TEXT NOT NULL,
+    id     TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    PRIMARY KEY (member, id)
+) STRICT;
+
+-- Passkey challenges that have been used.
+CREATE TABLE challenge (
+    value      TEXT PRIMARY KEY,
+    expires_at INTEGER NOT NULL
+) STRICT;
+
+-- A change of Owners that waits for a second Owner.
+CREATE TABLE motion (
+    member   TEXT PRIMARY KEY,
+    role     TEXT NOT NULL,
+    moved_by TEXT NOT NULL,
+    moved_at INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE recovery_code (

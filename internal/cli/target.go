@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/govern"
+	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/target"
+)
+
+type targetReport struct {
+	Target string                `json:"target"`
+	OK     bool                  `json:"ok"`
+	Checks []target.Precondition `json:"checks"`
+	Notes  []string              `json:"notes"`
+}
+
+func (a *app) target() *cobra.Command {
+	var f homeFlags
+	cmd := &cobra.Command{
+		Use: "check [NAME]", Short: "Try every precondition of a rotation, and change nothing",
+		Example: "  dungeonq target check orders-db --data-dir data", Args: cobra.MaximumNArgs(1),
+	}
+	f.define(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		home, c, err := f.home()
+		if err != nil {
+			return err
+		}
+		targets, synthetic, err := c.LoadTargets()
+		if err != nil {
+			return err
+		}
+		var reports []targetReport
+		for _, t := range synthetic {
+			reports = append(reports, targetReport{Target: t.Name, Notes: []string{"It is synthetic, so there is nothing to check."}})
+		}
+		targets = slices.DeleteFunc(targets, func(t target.Real) bool { return len(args) > 0 && t.Describe().Name != args[0] })
+		revived, err := recheck(ctx, home, targets)
+		if err != nil {
+			return err
+		}
+		for _, t := range targets {
+			r := targetReport{Target: t.Describe().Name, Checks: t.Inspect(ctx), Notes: t.Preview(ctx)}
+			for _, v := range revived {
+				if v.Target == r.Target {
+					r.Checks = append(r.Checks, target.Precondition{Name: "replaced secrets stay dead", Detail: "one is live again at " + strings.Join(v.Routes, ", ") + "; rotate again"})
+				}
+			}
+			reports = append(reports, r)
+		}
+		return a.sayTargets(slices.DeleteFunc(reports, func(r targetReport) bool { return len(args) > 0 && r.Target != args[0] }))
+	})
+	return group("target", "Check what is protected", cmd)
+}
+
+// recheck has nothing to try before the first start.
+func recheck(ctx context.Context, home server.Home, targets []target.Real) ([]govern.Revival, error) {
+	i, err := home.Open(ctx)
+	if errors.Is(err, server.ErrNoInstall) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer i.Close()
+	control := i.NewControl("")
+	for _, t := range targets {
+		control.Targets[t.Describe().Name] = t
+	}
+	return control.Recheck(ctx)
+}
+
+func (a *app) sayTargets(reports []targetReport) (status error) {
+	if len(reports) == 0 {
+		return govern.ErrNoTarget.Saying("the configuration has no such target; add it under targets.")
+	}
+	for _, r := range reports {
+		if r.OK = !slices.ContainsFunc(r.Checks, func(p target.Precondition) bool { return !p.OK }); !r.OK {
+			status = exitStatus(1)
+		}
+		a.emit(r, func() {
+			a.say("%s", r.Target)
+			for _, p := range r.Checks {
+				a.say("  %-5s %s", map[bool]string{true: "ok", false: "FAIL"}[p.OK], strings.TrimSuffix(p.Name+": "+p.Detail, ": "))
+			}
+			for _, note := range r.Notes {
+				a.say("  %s", note)
+			}
+		})
+	}
+	return status
+}
+
+func (a *app) user() *cobra.Command {
+	return group("user", "Recover an account from the host", a.onHost(&cobra.Command{
+		Use: "recover [USERNAME]", Short: "Give a member a new password, and end their factors, sessions and approvals",
+		Example: "  dungeonq user recover owner --data-dir data", Args: cobra.MaximumNArgs(1),
+	}, checked(func(ctx context.Context, i *server.Installation, args []string) error {
+		if len(args) == 0 {
+			members, err := auth.Members(i.DB.Read(ctx))
+			if members = slices.DeleteFunc(members, func(m auth.Member) bool { return m.Role != auth.Owner }); err != nil || len(members) != 1 {
+				return cmp.Or(err, error(errUsage.Saying("there are several Owners; name the member to recover.")))
+			}
+			args = []string{members[0].Name}
+		}
+		password, err := i.People.Recover(ctx, auth.Host{}, args[0])
+		if err == nil {
+			a.emit(struct {
+				Username string `json:"username"`
+				Password string `json:"password"`
+			}{args[0], password.Reveal()}, func() {
+				a.say("The new password of %s is %s\nSign in and set up a second factor now. This is journaled and alerted.", args[0], password.Reveal())
+			})
+		}
+		return err
+	})))
+}

@@ -1,0 +1,216 @@
+package rotation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/target"
+)
+
+// The steps, as they are journaled.
+const (
+	oldSealed      = "OLD_SECRET_SEALED"
+	oldFailed      = "STORED_SECRET_FAILED_BEFOREHAND"
+	newSealed      = "NEW_SECRET_SEALED"
+	setting        = "SETTING_SECRET"
+	published      = "SECRET_PUBLISHED"
+	endingSessions = "ENDING_SESSIONS"
+	secretProven   = "NEW_SECRET_PROVEN"
+	reloaded       = "RELOADED "
+)
+
+// How secretProven notes the fate of our own session.
+const (
+	ownEnded    = "ended"
+	ownSurvived = "survived"
+)
+
+// maxRounds bounds the contest with a session that keeps setting the secret back.
+const maxRounds = 8
+
+// Apply implements [target.Target]. Every step can be repeated, so it starts
+// from the top each time, and always with the secret that it first sealed.
+func (t *Target) Apply(ctx context.Context, c target.Claim) error {
+	old, next, err := t.seal(ctx, c)
+	if err != nil {
+		return err
+	}
+	r := &run{Target: t, memory: c.Memory, next: next}
+	r.hold(ctx, old)
+	defer r.release()
+	for round := 1; ; round++ {
+		if err = r.round(ctx, round); !errors.Is(err, errAgain) || round == maxRounds {
+			break
+		}
+	}
+	if _, out := c.Memory.Recall(published); !out {
+		return err
+	}
+	// Whatever else went wrong, the application must get its new secret.
+	for _, consumer := range t.Consumers {
+		if errReload := consumer.reload(ctx); errReload != nil {
+			err = errors.Join(err, errReload)
+		} else if lost := c.Memory.Remember(ctx, reloaded+consumer.Name, secret.Value{}); lost != nil {
+			return lost
+		}
+	}
+	return err
+}
+
+// seal makes both secrets durable before anything is changed.
+func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Value, err error) {
+	old, _ = c.Memory.Recall(oldSealed)
+	if next, ok := c.Memory.Recall(newSealed); ok {
+		return old, next, nil
+	}
+	if old, err = t.Store.Read(ctx); err != nil {
+		return old, next, fmt.Errorf("read the store: %w", err)
+	}
+	if err := c.Memory.Remember(ctx, oldSealed, old); err != nil {
+		return old, next, err
+	}
+	if failure := t.Service.SignIn(ctx, 0, old); failure != nil {
+		if err := cmp.Or(c.Memory.Remember(ctx, oldFailed, secret.New(failure.Error())),
+			c.Warn(ctx, "The stored secret of %s did not work before its rotation; someone may have changed it")); err != nil {
+			return old, next, err
+		}
+	}
+	next = fresh()
+	return old, next, c.Memory.Remember(ctx, newSealed, next)
+}
+
+type run struct {
+	*Target
+	memory target.Memory
+	next   secret.Value
+	gone   func() bool // of our own session, while it is held
+}
+
+func (r *run) hold(ctx context.Context, s secret.Value) {
+	if host, ok := r.Service.(Host); ok && r.gone == nil {
+		r.gone, _ = host.Hold(ctx, s) // the secret may no longer work
+	}
+}
+
+func (r *run) release() string {
+	gone := r.gone
+	if r.gone = nil; gone == nil {
+		return ""
+	} else if gone() {
+		return ownEnded
+	}
+	return ownSurvived
+}
+
+var errAgain = errors.New("the new secret does not sign in")
+
+// round succeeds only if the new secret still works after every session that
+// was open once it was set has ended. A session that changed it meanwhile could
+// not have put it back, so then no earlier session is left.
+func (r *run) round(ctx context.Context, round int) error {
+	if err := r.memory.Remember(ctx, setting, secret.Value{}); err != nil {
+		return err
+	}
+	if round > 1 { // one of them is changing the secret, or holding a lock on it
+		sessions, err := r.Service.Sessions(ctx)
+		if err := cmp.Or(err, r.Service.End(ctx, sessions)); err != nil {
+			return fmt.Errorf("end the sessions: %w", err)
+		}
+	}
+	if err := r.Service.Set(ctx, r.next); err != nil && r.Service.SignIn(ctx, 0, r.next) != nil { // its reply may have been lost
+		if errors.Is(err, ErrContended) {
+			return errors.Join(errAgain, err)
+		}
+		return fmt.Errorf("set the new secret: %w", err)
+	}
+	// Until it is published the application has only its open sessions, so those are left alone.
+	if err := retry(ctx, 2*time.Second, func() error { return r.publish(ctx) }); err != nil {
+		return fmt.Errorf("the new secret is set but could not be published, so mend the store and resume: %w", err)
+	}
+	if err := r.memory.Remember(ctx, published, secret.Value{}); err != nil {
+		return err
+	}
+	r.hold(ctx, r.next)
+	if err := r.endSessions(ctx); err != nil {
+		return err
+	}
+	if err := r.Service.SignIn(ctx, 0, r.next); errors.Is(err, ErrDenied) {
+		return errAgain
+	} else if err != nil {
+		return fmt.Errorf("prove the new secret: %w", err)
+	}
+	return r.memory.Remember(ctx, secretProven, secret.New(r.release()))
+}
+
+// ErrContended means that another session stood in the way of [Service.Set].
+var ErrContended = errors.New("another session is changing the secret")
+
+func (r *run) publish(ctx context.Context) error {
+	if stored, err := r.Store.Read(ctx); err == nil && stored.Equal(r.next) {
+		return nil
+	}
+	return r.Store.Write(ctx, r.next)
+}
+
+func (r *run) endSessions(ctx context.Context) error {
+	sessions, err := r.Service.Sessions(ctx)
+	if err != nil {
+		return fmt.Errorf("list the sessions: %w", err)
+	}
+	if err := r.memory.Remember(ctx, endingSessions, secret.New(strings.Join(sessions, "\n"))); err != nil {
+		return err
+	}
+	if err := r.Service.End(ctx, sessions); err != nil {
+		return fmt.Errorf("end the sessions %s: %w", some(sessions), err)
+	}
+	return retry(ctx, 5*time.Second, func() error { return r.ended(ctx, sessions) })
+}
+
+// ended names those of sessions that are still open.
+func (t *Target) ended(ctx context.Context, sessions []string) error {
+	open, err := t.Service.Sessions(ctx)
+	if open = slices.DeleteFunc(open, func(id string) bool { return !slices.Contains(sessions, id) }); len(open) > 0 {
+		return fmt.Errorf("earlier sessions are still open: %s", some(open))
+	}
+	return err
+}
+
+func some(ids []string) string {
+	if len(ids) > 20 {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:20], ", "), len(ids)-20)
+	}
+	return strings.Join(ids, ", ")
+}
+
+// retry returns the last error if there is no success within limit.
+func retry(ctx context.Context, limit time.Duration, attempt func() error) error {
+	deadline := time.Now().Add(limit)
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		err := attempt()
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Lookup implements [target.Target].
+func (t *Target) Lookup(ctx context.Context, c target.Claim) (target.Landing, error) {
+	if _, begun := c.Memory.Recall(setting); !begun {
+		return target.Impossible, nil
+	}
+	if next, _ := c.Memory.Recall(newSealed); t.Service.SignIn(ctx, 0, next) == nil {
+		return target.Landed, nil
+	}
+	return target.Uncertain, nil
+}

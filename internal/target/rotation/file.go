@@ -1,0 +1,65 @@
+package rotation
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/secret"
+)
+
+// A File holds the secret and nothing else.
+type File string
+
+// Read implements [Store].
+func (f File) Read(context.Context) (secret.Value, error) {
+	content, err := os.ReadFile(string(f))
+	if err != nil {
+		return secret.Value{}, err
+	}
+	line, err := canon.Line(content)
+	return secret.New(line), err
+}
+
+// Writable implements [Store], by doing all of a write but its last step.
+func (f File) Writable(context.Context) error {
+	return f.replace(fresh(), func(temporary, path string) error {
+		was, errOld := os.Stat(path)
+		next, errNew := os.Stat(temporary)
+		if err := cmp.Or(errOld, errNew); err != nil || was.Sys().(*syscall.Stat_t).Dev == next.Sys().(*syscall.Stat_t).Dev {
+			return err
+		}
+		return errors.New("the file is itself a mount, so it cannot be replaced; mount its directory")
+	})
+}
+
+// Write implements [Store]. A reader sees the old secret or the new, never a part.
+func (f File) Write(_ context.Context, s secret.Value) error { return f.replace(s, keys.Rename) }
+
+// replace keeps the file's owner, mode and final newline, and any link to it.
+func (f File) replace(s secret.Value, finish func(temporary, path string) error) error {
+	path, err := filepath.EvalSymlinks(string(f))
+	if err != nil {
+		return err
+	}
+	info, errStat := os.Stat(path)
+	old, errRead := os.ReadFile(path)
+	if err := cmp.Or(errStat, errRead); err != nil {
+		return err
+	}
+	content := append([]byte(s.Reveal()), old[len(bytes.TrimRight(old, "\r\n")):]...)
+	return keys.Stage(path, content, func(temporary *os.File) error {
+		owner := info.Sys().(*syscall.Stat_t)
+		if err := temporary.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			return fmt.Errorf("its owner and group cannot be kept; make this user its owner, and a member of its group: %w", err)
+		}
+		return temporary.Chmod(info.Mode().Perm())
+	}, finish)
+}

@@ -1,0 +1,106 @@
+package rotation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/target"
+)
+
+type reading struct {
+	*Target
+	target.Readback
+	memory target.Memory
+}
+
+// saw notes one thing towards a check, which holds only if all that was noted for it does.
+func (r *reading) saw(check string, fault error, format string, args ...any) {
+	held, noted := r.Checks[check]
+	r.Checks[check] = (held || !noted) && fault == nil
+	if finding := fmt.Sprintf(format, args...); fault == nil {
+		r.Findings = append(r.Findings, finding+".")
+	} else {
+		r.Findings = append(r.Findings, fmt.Sprintf("Not shown: %s%s: %v.", strings.ToLower(finding[:1]), finding[1:], fault))
+	}
+}
+
+// ReadBack implements [target.Target].
+func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
+	r := &reading{Target: t, memory: c.Memory, Readback: target.Readback{Checks: record.Checks{}}}
+	old, _ := c.Memory.Recall(oldSealed)
+	next, sealed := c.Memory.Recall(newSealed)
+	if !sealed {
+		return target.Readback{}
+	}
+	if why, failed := c.Memory.Recall(oldFailed); failed {
+		r.Before = "STORED_SECRET_FAILED"
+		r.Findings = append(r.Findings, "The stored secret failed beforehand ("+why.Reveal()+"), so its refusal now proves little.")
+	} else {
+		r.Findings = append(r.Findings, "The stored secret worked beforehand.")
+	}
+	r.business(ctx, next) // first, as it waits for consumers, and a pooler may be one
+	decoy, whose := c.DecoyKey, "The decoy's credential"
+	if decoy.IsZero() {
+		decoy, whose = fresh(), "A random credential, as a control since there is no decoy's world,"
+	}
+	for i, route := range t.Service.Routes() {
+		// An unknown or expired account is refused too, so a refusal counts only where the new secret gets in.
+		admitted := retry(ctx, time.Second, func() error { return t.Service.SignIn(ctx, i, next) })
+		r.saw(record.OldKeyDenied, r.denied(ctx, i, old, admitted), "The old secret is refused at %s, where the new one signs in", route)
+		r.saw(record.DecoyKeyDenied, r.denied(ctx, i, decoy, admitted), "%s is refused at %s", whose, route)
+	}
+	r.sessions(ctx)
+	r.Findings = append(r.Findings, t.bypasses(ctx)...)
+	return r.Readback
+}
+
+func (r *reading) denied(ctx context.Context, route int, s secret.Value, admitted error) error {
+	switch err := r.Service.SignIn(ctx, route, s); {
+	case err == nil:
+		return errors.New("it is still accepted")
+	case !errors.Is(err, ErrDenied):
+		return err
+	case admitted != nil:
+		return fmt.Errorf("the new secret fails there too (%w)", admitted)
+	}
+	return nil
+}
+
+func (r *reading) business(ctx context.Context, next secret.Value) {
+	stored, err := r.Store.Read(ctx)
+	if err == nil && !stored.Equal(next) {
+		err = errors.New("the store holds another secret")
+	} else if err == nil {
+		err = r.Service.Probe(ctx, stored)
+	}
+	r.saw(record.NewKeyBusiness, err, "The probe succeeds under the secret as read from the store")
+	for _, c := range r.Consumers {
+		if !c.Health.IsZero() {
+			r.saw(record.NewKeyBusiness, retry(ctx, r.Patience, func() error { return c.healthy(ctx) }), "The consumer %s is healthy", c.Name)
+		} else if _, done := r.memory.Recall(reloaded + c.Name); !done {
+			r.saw(record.NewKeyBusiness, errors.New("resume to try again"), "The consumer %s was reloaded", c.Name)
+		}
+	}
+}
+
+func (r *reading) sessions(ctx context.Context) {
+	listed, _ := r.memory.Recall(endingSessions)
+	sessions := strings.FieldsFunc(listed.Reveal(), func(r rune) bool { return r == '\n' })
+	own, proven := r.memory.Recall(secretProven)
+	err := r.ended(ctx, sessions)
+	if err == nil && !proven {
+		err = errors.New("that step did not finish; resume it")
+	}
+	r.saw(record.OldConsumerDenied, err, "Every earlier session is gone (%d)", len(sessions))
+	if _, holds := r.Service.(Host); holds && proven {
+		if err = nil; own.Reveal() != ownEnded {
+			err = errors.New("it was not seen to end")
+		}
+		r.saw(record.OldConsumerDenied, err, "A session of our own, opened before they were ended, fails its next query")
+	}
+}
