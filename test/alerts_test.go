@@ -64,7 +64,7 @@ remindEvery: 2s
 heartbeat: 1h
 trustedProxies: [127.0.0.1]
 limits: {callsPerIncident: 4}
-targets: [{name: practice, kind: synthetic}]`, freePort(t), hook.URL, hookSecret, slack.URL, teams.URL)
+targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, hookSecret, slack.URL, teams.URL)
 	if out := s.host("alert", "test").Want(t, 1, "dead     FAILED", "teams    ACCEPTED", "chat     DELIVERED"); strings.Contains(out.Stdout, "a-secret-path") {
 		t.Error("a channel's URL was shown")
 	}
@@ -115,7 +115,7 @@ targets: [{name: practice, kind: synthetic}]`, freePort(t), hook.URL, hookSecret
 
 // mailpit returns the SMTP port of a real relay without STARTTLS, and what it has been sent.
 func mailpit(t *testing.T) (port string, mails func(query string) []string) {
-	program, port, api := testkit.Need(t, "mailpit"), freePort(t), freePort(t)
+	program, port, api := testkit.Need(t, "mailpit"), testkit.FreePort(t), testkit.FreePort(t)
 	cmd := exec.Command(program, "--smtp", "127.0.0.1:"+port, "--listen", "127.0.0.1:"+api, "--disable-version-check", "--smtp-disable-rdns", "--database", t.TempDir()+"/db")
 	daemon(t, cmd, api)
 	client := web.Client{HTTP: testHTTP, URL: "http://127.0.0.1:" + api + "/api/v1"}

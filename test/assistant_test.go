@@ -34,9 +34,9 @@ func file(t testing.TB, name, content string) string {
 	return path
 }
 
-func keyFile(t testing.TB, dir string, more ...string) string {
+func keyFile(t testing.TB, dir string) string {
 	t.Helper()
-	return file(t, "key.pem", testkit.Run(t, append([]string{"key", "--data-dir", dir}, more...)...).Want(t, 0, "BEGIN PUBLIC KEY").Stdout)
+	return file(t, "key.pem", testkit.Run(t, "key", "--data-dir", dir).Want(t, 0, "BEGIN PUBLIC KEY").Stdout)
 }
 
 func TestSimulateCommand(t *testing.T) {

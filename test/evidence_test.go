@@ -61,7 +61,8 @@ func filesIn(t testing.TB, dir string) (names []string, all string) {
 }
 
 func download(t testing.TB, o *drive.Owner, path string) string {
-	response := must(o.HTTP.Get(o.URL + path))(t)
+	response, err := o.HTTP.Get(o.URL + path)
+	check(t, err)
 	defer response.Body.Close()
 	return string(must(io.ReadAll(response.Body))(t))
 }

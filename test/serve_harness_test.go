@@ -103,12 +103,6 @@ func (r *receiver) await(t testing.TB, text string) received {
 	return r.saying(text)[0]
 }
 
-func freePort(t testing.TB) string {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer l.Close()
-	return fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
-}
-
 // daemon runs another program until the test ends, and waits for it to listen on port.
 func daemon(t testing.TB, cmd *exec.Cmd, port string) {
 	t.Helper()

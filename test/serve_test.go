@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,7 +65,7 @@ func shell(t *testing.T, dir, script string, env ...string) testkit.Result {
 	cmd := exec.CommandContext(ctx, "bash", "-e", "-c", "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"+script)
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = dir, &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.Env = append(testkit.Command(t).Env, append(env, "PATH="+filepath.Dir(testkit.Binary(t))+":"+filepath.Join(testkit.Root(t), ".tools", "bin")+":"+os.Getenv("PATH"))...)
+	cmd.Env = slices.Concat(testkit.Command(t).Env, env, []string{"PATH=" + filepath.Dir(testkit.Binary(t)) + ":" + filepath.Join(testkit.Root(t), ".tools", "bin") + ":" + os.Getenv("PATH")})
 	return testkit.Finish(t, cmd)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,9 +43,9 @@ func (s *running) try(method, url, body string, headers ...string) (answer, erro
 	}
 	r.Header.Set("Authorization", "Bearer "+s.MCP.Token)
 	r.Header.Set("Content-Type", "application/json")
-	for i := 0; i < len(headers); i += 2 {
-		if r.Header.Set(headers[i], headers[i+1]); headers[i+1] == "" {
-			r.Header.Del(headers[i])
+	for pair := range slices.Chunk(headers, 2) {
+		if r.Header.Set(pair[0], pair[1]); pair[1] == "" {
+			r.Header.Del(pair[0])
 		}
 	}
 	r.Host = r.Header.Get("Host")

@@ -189,10 +189,10 @@ func (p *DefenseProof) follows(t Trail, start *world.State) error {
 	told := func(d record.NotificationDetails) bool { return Alert{d.EventID, d.State, d.Receipt} == p.Alert }
 	return cmp.Or(
 		need(t.WorldID == start.WorldID && t.EventDigest == start.ContactDigest(), errLink,
-			"%s: event %d (%s): details.worldId and eventDigest are not those of %s.", GovernanceFile, t.contact.Sequence, record.DecoyContact, WorldFile),
+			"%s: event %d (%s): details.worldId and eventDigest are not those of %s.", GovernanceFile, t.Sequence, record.DecoyContact, WorldFile),
 		in(ProofFile, cmp.Or(
 			need(p.WorldID == start.WorldID, errLink, "worldId is not that of %s.", WorldFile),
-			need(p.Alert.EventID == t.contact.Sequence, errLink, "alert.eventId is not the sequence of the incident's contact."),
+			need(p.Alert.EventID == t.Sequence, errLink, "alert.eventId is not the sequence of the incident's contact."),
 			need(p.Alert.State == "DELIVERED" && p.Alert.Receipt != "", errUnproven, "alert.state must be DELIVERED, with a receipt."),
 			need(slices.ContainsFunc(t.Alerts, told), errLink, "alert.receipt is in no delivered %s of the journal.", record.NotificationResult),
 			p.Rotation.follows(t, p.IncidentID),

@@ -1,0 +1,108 @@
+package testkit
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// FreePort returns a loopback port that nothing listens on.
+func FreePort(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
+}
+
+// Unprivileged returns a command for a server that will not run as root.
+func Unprivileged(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	if cmd.Dir = "/"; os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	}
+	return cmd
+}
+
+// A Cluster is a PostgreSQL server of the test's own. Its superuser is "root", with no password.
+type Cluster struct {
+	Port, Dir string // Dir holds "log", and is open to an [Unprivileged] program
+	t         testing.TB
+	command   []string
+	process   *exec.Cmd
+}
+
+// Postgres starts the named server program with these settings.
+func Postgres(t testing.TB, program string, settings ...string) *Cluster {
+	t.Helper()
+	server, err := filepath.EvalSymlinks(Need(t, program))
+	c := &Cluster{t: t, Port: FreePort(t)}
+	c.must(err)
+	c.Dir, err = os.MkdirTemp("", "postgres") //nolint:usetesting // another user must get in
+	c.must(err)
+	t.Cleanup(func() { c.Stop(); os.RemoveAll(c.Dir) })
+	c.must(os.Chmod(c.Dir, 0o777)) //nolint:gosec // for that user
+	data := filepath.Join(c.Dir, "data")
+	Finish(t, Unprivileged(filepath.Join(filepath.Dir(server), "initdb"), "-D", data, "-U", "root", "-E", "UTF8", "--locale=C", "--no-sync")).Want(t, 0)
+	c.must(os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte("host all root,trusted 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600))
+	c.command = []string{server, "-D", data, "-p", c.Port, "-h", "127.0.0.1", "-k", "", "-c", "shared_buffers=32MB"}
+	for _, s := range settings {
+		c.command = append(c.command, "-c", s)
+	}
+	c.Start()
+	return c
+}
+
+func (c *Cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// Start starts a stopped server.
+func (c *Cluster) Start() {
+	log, err := os.OpenFile(filepath.Join(c.Dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	c.must(err)
+	defer log.Close()
+	c.process = Unprivileged(c.command[0], c.command[1:]...)
+	c.process.Stderr = log
+	c.must(c.process.Start())
+	Eventually(c.t, "PostgreSQL to start", func() bool {
+		conn, err := pgx.Connect(context.Background(), c.URL("root"))
+		return err == nil && conn.Close(context.Background()) == nil
+	})
+}
+
+// Stop stops it at once, as in a crash.
+func (c *Cluster) Stop() {
+	if c.process != nil {
+		_ = c.process.Process.Signal(syscall.SIGQUIT)
+		_ = c.process.Wait()
+		c.process = nil
+	}
+}
+
+// URL takes "user" or "user:password".
+func (c *Cluster) URL(user string) string {
+	return fmt.Sprintf("postgres://%s@127.0.0.1:%s/postgres?sslmode=disable", user, c.Port)
+}
+
+// SQL runs statements as the superuser.
+func (c *Cluster) SQL(format string, args ...any) {
+	c.t.Helper()
+	conn, err := pgx.Connect(context.Background(), c.URL("root"))
+	c.must(err)
+	defer conn.Close(context.Background())
+	_, err = conn.Exec(context.Background(), fmt.Sprintf(format, args...))
+	c.must(err)
+}

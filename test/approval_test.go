@@ -1,0 +1,96 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+)
+
+func TestTwoOwnersAndRecovery(t *testing.T) {
+	t.Parallel()
+	a, soc := newApplication(t, testkit.Postgres(t, "postgres")), receive(t, 200)
+	s := serve(t, "%s", soc.webhook()+a.target("approvals: 2,"))
+	bare := &decider{Owner: s.owner(), t: t}
+	r := bare.ask()
+	_, err := bare.Approve(t.Context(), r.ID, drive.Credentials{Password: s.password, ManifestDigest: r.ManifestDigest})
+	refused(t, err, "SECOND_FACTOR_REQUIRED")
+	first := enrol(t, bare.Owner, s.password)
+	if postForm(t, first.Owner, "/members", form{"username": "second", "role": "owner", "password": s.password}) == nil {
+		t.Error("a password alone made a member")
+	}
+	second := enrol(t, s.member(first.Owner, "second", "owner", first.otp()), chosenPassword)
+	refused(t, postForm(t, first.Owner, "/members", form{"username": "third", "role": "owner", "password": s.password, "otp": first.otp()}), "SECOND_OWNER_REQUIRED")
+	must(first.decide(r, "approve"))(t)
+	if _, _ = first.decide(r, "approve"); first.get(r.ID).State != record.AwaitingHuman || must(second.decide(r, "approve"))(t).State != record.Approved {
+		t.Fatal("two approvals are not those of two Owners")
+	}
+
+	s.password = parsed[form](t, s.host("user", "recover", s.Owner.Username, "--json").Want(t, 0).Stdout)["password"]
+	_, err = first.Requests(t.Context())
+	refused(t, err, "SIGN_IN_REQUIRED")
+	if _, err = second.Move(t.Context(), r.ID, "apply"); err == nil || a.stored() != oldPassword {
+		t.Error("an approval outlived the recovery")
+	}
+	soc.await(t, "recovered")
+	if again := enrol(t, s.owner(), s.password); !strings.Contains(fmt.Sprint(must(again.Journal(t.Context()))(t)), "ACCOUNT_RECOVERED") {
+		t.Error("it is not journaled")
+	}
+}
+
+func TestAPasskeyApprovesOnAPhone(t *testing.T) {
+	t.Parallel()
+	a := newApplication(t, testkit.Postgres(t, "postgres"))
+	s, page := serve(t, "%s", a.target("")), testkit.Browser(t)
+	r := (&decider{Owner: s.owner(), t: t}).ask()
+	page.Size(390, 800)
+	page.VirtualPasskey()
+	s.signIn(page, strings.TrimSuffix(s.Owner.URL, "/")+"/account")
+	page.WaitText("New passkey")
+	page.Eval(fmt.Sprintf(`document.querySelector("#add-passkey").open = true; document.querySelector("#add-passkey [name=password]").value = %q`, s.password), new(string))
+	page.Click("Add passkey")
+	page.WaitText("Your recovery codes")
+	page.Open(strings.TrimSuffix(s.Owner.URL, "/") + "/requests/" + r.ID)
+	page.WaitText("What this will disturb")
+	look(t, page, "passkey-approval")
+	page.Size(390, 800)
+	page.Click("I have read the scope: one rotation of db, and nothing else.")
+	page.Click("Approve this rotation")
+	page.Click("Execute approved rotation")
+	page.WaitText("Proven at")
+	a.rotated(oldPassword)
+}
+
+func TestTheAssistantOnARealIncident(t *testing.T) {
+	t.Parallel()
+	a := newApplication(t, testkit.Postgres(t, "postgres"))
+	s, d := protect(t, a.target(""))
+	s.plant("ci", "--guards", "db")
+	s.use()
+	token := must(drive.Post[form](t.Context(), d.Client, "/tokens", form{"name": "helper", "kind": "assistant", "password": s.password, "otp": d.otp()}))(t)["token"]
+	agent, seen := connect(t, s.Assistant.URL, token), ""
+	call := func(tool, arguments, says string) {
+		t.Helper()
+		text, _, err := agent.Raw(t.Context(), "dungeonq_"+tool, jsontext.Value(arguments))
+		if seen += string(text); err != nil || !strings.Contains(string(text), says) {
+			t.Fatalf("%s: %s, %v; want %s", tool, text, err, says)
+		}
+	}
+	call("status", "{}", "untrusted")
+	call("response_request", fmt.Sprintf(`{"requestId":"r1","eventId":%q,"assetId":"db","expectedVersion":0}`, onlyIncident(t, d.Owner).ID), "AWAITING_HUMAN")
+	call("effect_apply", `{"requestId":"r1"}`, "APPROVAL_REQUIRED")
+	must(d.decide(d.get("r1"), "approve"))(t)
+	call("effect_apply", `{"requestId":"r1"}`, "CREDENTIAL_ROTATED")
+	if a.rotated(oldPassword); strings.Contains(seen, a.stored()) {
+		t.Error("the assistant saw the secret")
+	}
+	check(t, postForm(t, d.Owner, "/tokens/helper/revoke", form{}))
+	if _, _, err := agent.Raw(t.Context(), "dungeonq_status", jsontext.Value("{}")); err == nil {
+		t.Error("a revoked token works")
+	}
+}

@@ -1,0 +1,231 @@
+package test
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/web"
+)
+
+var postgresCases = map[string]func(*testing.T, *application){
+	"a whole rotation, and a revival": func(t *testing.T, a *application) {
+		soc := receive(t, 200)
+		s, d := protect(t, soc.webhook()+"recheckEvery: 1s\n"+a.target(""))
+		s.host("target", "check").Want(t, 0)
+		session := must(a.signIn(oldPassword))(t)
+		r := d.rotate(record.Completed, "worked beforehand", "as a control")
+		if a.rotated(oldPassword); session.Ping(t.Context()) == nil || !regexp.MustCompile(`^\w{26,}$`).MatchString(a.stored()) {
+			t.Errorf("the session lives, or %q needs escaping", a.stored())
+		}
+		export := s.export()
+		testkit.Run(t, "verify", export).Want(t, 0)
+		_, evidence := filesIn(t, export)
+		all := evidence + s.log.String() + s.page(d.Owner, "/requests/"+r.ID) + string(must(os.ReadFile(filepath.Join(a.Dir, "log")))(t))
+		if !strings.Contains(all, "PASSWORD 'SCRAM") || strings.Contains(all, a.stored()) {
+			t.Error("statements are not logged, or the new password leaked")
+		}
+		a.setPassword(oldPassword)
+		soc.await(t, "is live again")
+	},
+	"the secret cannot be saved": func(t *testing.T, a *application) {
+		_, d := protect(t, a.target(""))
+		r := d.approved()
+		check(t, os.RemoveAll(filepath.Dir(a.file)))
+		if r, _ = d.Move(t.Context(), r.ID, "apply"); r.State == record.Completed {
+			t.Error("it completed")
+		}
+		must(a.signIn(oldPassword))(t)
+	},
+	"we may not end its sessions": func(t *testing.T, a *application) {
+		a.SQL(`REVOKE pg_signal_backend FROM %[1]s_rotator; REVOKE %[1]s FROM %[1]s_rotator`, a.role)
+		s, d := protect(t, a.target(""))
+		pid := fmt.Sprint(must(a.signIn(oldPassword))(t).PgConn().PID())
+		s.host("target", "check").Want(t, 1, "GRANT pg_signal_backend TO "+a.role+"_rotator;")
+		d.rotate(record.Approved, pid)
+	},
+	"a session fights back": func(t *testing.T, a *application) {
+		_, d := protect(t, a.target(""))
+		session, ended := must(a.signIn(oldPassword))(t), make(chan struct{})
+		go func() {
+			for !session.IsClosed() {
+				_, _ = session.Exec(t.Context(), `ALTER ROLE CURRENT_USER PASSWORD 'mine'; SELECT pg_sleep(0.001)`)
+			}
+			close(ended)
+		}()
+		d.rotate(record.Completed)
+		<-ended
+		a.rotated("mine")
+	},
+	"the password was changed already": func(t *testing.T, a *application) {
+		soc := receive(t, 200)
+		_, d := protect(t, soc.webhook()+a.target(""))
+		a.setPassword("theirs")
+		if r := d.rotate(record.Completed, "failed beforehand"); r.Receipt.Body.Before.State != "STORED_SECRET_FAILED" {
+			t.Errorf("%+v", r.Receipt.Body)
+		}
+		a.rotated("theirs")
+		soc.await(t, "did not work before")
+	},
+	"trust": func(t *testing.T, a *application) {
+		a.SQL(`CREATE ROLE trusted LOGIN; GRANT trusted TO %s_rotator WITH ADMIN OPTION`, a.role)
+		s, d := protect(t, strings.Replace(a.target(""), "role: "+a.role, "role: trusted", 1))
+		s.host("target", "check").Want(t, 1, "trust in pg_hba.conf")
+		d.rotate(record.Approved, "trust in pg_hba.conf")
+	},
+	"a pooler keeps the old password": func(t *testing.T, a *application) {
+		port, users := testkit.FreePort(t), filepath.Join(a.Dir, a.role)
+		admit := func() { check(t, os.WriteFile(users, fmt.Appendf(nil, "%q \"%s\"\n", a.role, a.stored()), 0o644)) }
+		admit()
+		check(t, os.WriteFile(users+".ini", fmt.Appendf(nil, "[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
+			"listen_port = %s\nunix_socket_dir =\nserver_login_retry = 0\nauth_type = scram-sha-256\nauth_file = %s\n", a.Port, port, users), 0o644))
+		pooler := testkit.Unprivileged(testkit.Need(t, "pgbouncer"), users+".ini")
+		daemon(t, pooler, port)
+		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
+		r := d.rotate(record.Unknown, "Not shown: the old secret is refused at 127.0.0.1:"+port)
+		admit()
+		check(t, pooler.Process.Signal(syscall.SIGHUP))
+		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed {
+			t.Error(r.Findings)
+		}
+	},
+	"resume and abandon": func(t *testing.T, a *application) {
+		ready := filepath.Join(t.TempDir(), "ready")
+		_, d := protect(t, a.target("consumers: [{name: shop, reload: [rm, "+ready+"]}],"))
+		r := d.rotate(record.Unknown, "shop")
+		first := a.stored()
+		check(t, os.WriteFile(ready, nil, 0o600))
+		if r = must(d.decide(r, "resume"))(t); r.State != record.Completed || a.stored() != first {
+			t.Fatalf("%+v", r)
+		}
+		if r = must(d.decide(d.rotate(record.Unknown), "abandon"))(t); r.State != record.Abandoned || r.Receipt != nil {
+			t.Fatalf("%+v", r)
+		}
+		a.rotated(first)
+	},
+}
+
+func TestPostgresRotation(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"postgres", "postgres-new"} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			cluster := testkit.Postgres(t, program, "log_statement=all", "fsync=off")
+			for name, run := range postgresCases {
+				t.Run(name, func(t *testing.T) { t.Parallel(); run(t, newApplication(t, cluster)) })
+			}
+		})
+	}
+}
+
+// Every step opens a connection of its own, so a kill before each connection falls between every two steps.
+func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
+	t.Parallel()
+	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
+	var left, pid atomic.Int64
+	port := relay(t, a.Port, func() {
+		if left.Add(-1) == 0 {
+			_ = syscall.Kill(int(pid.Load()), syscall.SIGKILL)
+		}
+	})
+	s, d := protect(t, strings.Replace(a.target(""), a.Port, port, 1))
+	for n := int64(1); ; n++ {
+		r, earlier := d.approved(), a.stored()
+		pid.Store(int64(s.PID()))
+		left.Store(n)
+		_, err := d.Move(t.Context(), r.ID, "apply")
+		if killed := left.Swap(-1) <= 0; !killed {
+			if check(t, err); n < 10 {
+				t.Fatalf("only %d steps", n)
+			}
+			break
+		}
+		published := a.stored()
+		s.Kill()
+		s.start()
+		if d.follow(s); d.get(r.ID).State == record.Approved { // it died before the claim
+			must(d.Move(t.Context(), r.ID, "apply"))(t)
+		}
+		testkit.Eventually(t, fmt.Sprint("recovery from kill ", n), func() bool { return d.get(r.ID).State == record.Completed })
+		if a.rotated(earlier); must(d.Targets(t.Context()))(t)[0].Generation != n || published != earlier && published != a.stored() {
+			t.Fatalf("kill %d had a second effect", n)
+		}
+	}
+	testkit.Run(t, "verify", s.export()).Want(t, 0)
+}
+
+func TestVaultStore(t *testing.T) {
+	t.Parallel()
+	a, port := newApplication(t, testkit.Postgres(t, "postgres")), testkit.FreePort(t)
+	daemon(t, exec.Command(testkit.Need(t, "vault"), "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", "-dev-listen-address=127.0.0.1:"+port), port)
+	vault := web.Client{HTTP: http.DefaultClient, URL: "http://127.0.0.1:" + port + "/v1/secret/data", Token: secret.New("root")}
+	type entry struct {
+		Data form `json:"data"`
+	}
+	testkit.Eventually(t, "Vault", func() bool {
+		return vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "kept"}}, nil) == nil
+	})
+	_, d := protect(t, a.target("store: {kind: vault, url: 'http://127.0.0.1:"+port+"', token: root, path: shop}"))
+	d.rotate(record.Completed)
+	now := must(drive.Get[struct {
+		Data entry `json:"data"`
+	}](t.Context(), vault, "/shop"))(t).Data.Data
+	if must(a.signIn(now["password"]))(t); now["other"] != "kept" || now["password"] == oldPassword {
+		t.Errorf("%v", now)
+	}
+}
+
+func TestExecTargetRotatesAValkeyUser(t *testing.T) {
+	t.Parallel()
+	port, program, stored := testkit.FreePort(t), filepath.Join(t.TempDir(), "redis-acl"), file(t, "password", "old")
+	testkit.Finish(t, exec.Command("go", "build", "-o", program, example(t, "redis-acl"))).Want(t, 0)
+	acl := file(t, "users.acl", "user default off\nuser admin on >administer ~* +@all\nuser shop on >old ~* +@read +ping\n")
+	daemon(t, exec.Command(testkit.Need(t, "valkey-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--aclfile", acl), port)
+	ask := func(c net.Conn, command string) string {
+		fmt.Fprintf(c, "%s\r\n", command)
+		line, _ := bufio.NewReader(c).ReadString('\n')
+		return strings.TrimSpace(line)
+	}
+	session := must(net.Dial("tcp", "127.0.0.1:"+port))(t)
+	before := ask(session, "AUTH shop old")
+	_, d := protect(t, fmt.Sprintf("targets: [{name: db, kind: exec, command: [%s, '127.0.0.1:%s', shop, admin, orders], env: {ADMIN_PASSWORD: administer}, store: {kind: file, path: %s}}]", program, port, stored))
+	d.rotate(record.Completed, "Every earlier session is gone (1)")
+	next := must(net.Dial("tcp", "127.0.0.1:"+port))(t)
+	got := []string{before, ask(session, "PING"), ask(next, "AUTH shop old")[:10], ask(next, "AUTH shop "+string(must(os.ReadFile(stored))(t)))}
+	if fmt.Sprint(got) != "[+OK  -WRONGPASS +OK]" {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestRotationGuide(t *testing.T) {
+	t.Parallel()
+	c := testkit.Postgres(t, "postgres")
+	demo := exec.Command("go", "run", "./examples/rotation", testkit.Binary(t), c.URL("root"))
+	demo.Dir = testkit.Root(t)
+	testkit.Finish(t, demo).Want(t, 0, "COMPLETED", "stolen session: ended", "stolen password: refused", "shop: 200 OK")
+}
+
+func BenchmarkRotation(b *testing.B) {
+	_, d := protect(b, newApplication(b, testkit.Postgres(b, "postgres")).target(""))
+	for b.Loop() {
+		b.StopTimer()
+		r := d.approved()
+		b.StartTimer()
+		if r = must(d.Move(b.Context(), r.ID, "apply"))(b); r.State != record.Completed {
+			b.Fatal(r.Findings)
+		}
+	}
+}
