@@ -24,7 +24,9 @@ func TestTwoOwnersAndRecovery(t *testing.T) {
 	if postForm(t, first.Owner, "/members", form{"username": "second", "role": "owner", "password": s.password}) == nil {
 		t.Error("a password alone made a member")
 	}
-	second := enrol(t, s.member(first.Owner, "second", "owner", first.otp()), chosenPassword)
+	joined := s.member(first.Owner, "second", "owner", first.otp())
+	refused(t, postForm(t, joined, "/members", form{"username": "third", "role": "auditor", "password": chosenPassword}), "SECOND_FACTOR_REQUIRED")
+	second := enrol(t, joined, chosenPassword)
 	refused(t, postForm(t, first.Owner, "/members", form{"username": "third", "role": "owner", "password": s.password, "otp": first.otp()}), "SECOND_OWNER_REQUIRED")
 	must(first.decide(r, "approve"))(t)
 	if _, _ = first.decide(r, "approve"); first.get(r.ID).State != record.AwaitingHuman || must(second.decide(r, "approve"))(t).State != record.Approved {

@@ -3,6 +3,7 @@ package govern
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -80,7 +81,7 @@ func (c *Control) Abandon(ctx context.Context, by auth.Fresh, id, digest string)
 		if err := cmp.Or(err, r.unsettled(tx, digest)); err != nil {
 			return err
 		}
-		c.abandon(tx, r, name, "It was given up as unproven. Make a new request, to leave the target in a known state.")
+		c.abandon(tx, r, name, "It was given up as unproven. The store may hold a dead secret; make a new request now.")
 		return nil
 	})
 }
@@ -102,22 +103,22 @@ type Revival struct {
 // one has come back to life. Older ones it forgets.
 func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
 	watched, err := store.All(c.DB.Read(ctx), (*request).columns, selectRequest+`WHERE state = 'COMPLETED' AND id IN (SELECT request FROM memory)`)
-	for i := 0; i < len(watched) && err == nil; i++ {
+	for i := range watched {
 		r := &watched[i]
 		if c.DB.Now().Sub(time.UnixMilli(r.Receipt.Body.CompletedAt)) > watchFor {
-			err = c.DB.Update(ctx, func(tx *store.Tx) error { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID); return nil })
+			err = errors.Join(err, c.DB.Update(ctx, func(tx *store.Tx) error { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID); return nil }))
 			continue
 		}
 		t, ok := c.Targets[r.Target].(target.Real)
-		var claim target.Claim
-		if claim, err = c.claim(ctx, r); !ok || err != nil {
+		claim, unread := c.claim(ctx, r)
+		if err = errors.Join(err, unread); !ok || unread != nil {
 			continue
 		}
 		routes := t.Revived(ctx, claim.Memory)
 		if len(routes) > 0 {
 			revived = append(revived, Revival{r.Target, r.ID, routes})
 		}
-		err = c.DB.Update(ctx, func(tx *store.Tx) error {
+		err = errors.Join(err, c.DB.Update(ctx, func(tx *store.Tx) error {
 			where := strings.Join(routes, ", ")
 			if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {
 				told := request{Request: r.Request}
@@ -125,7 +126,7 @@ func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
 				c.tell(tx, &told, r.journal(tx, "OLD_SECRET_REVIVED", "", where), alert.Security, "The old secret of %s is live again")
 			}
 			return nil
-		})
+		}))
 	}
 	return revived, err
 }

@@ -41,6 +41,7 @@ func New(adminURL secret.Value, role, database, probe string) (*Role, error) {
 	admin.ConnectTimeout, admin.DefaultQueryExecMode = 5*time.Second, pgx.QueryExecModeExec
 	admin.RuntimeParams["application_name"] = "dungeonq"
 	direct := admin.Copy()
+	admin.RuntimeParams["search_path"] = "pg_catalog" // the role may own the database, and define operators there
 	direct.Database = cmp.Or(database, admin.Database, admin.User)
 	r := &Role{name: role, probe: probe, admin: admin.Copy}
 	r.addRoute(direct)

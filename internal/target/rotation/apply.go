@@ -49,15 +49,15 @@ func (t *Target) Apply(ctx context.Context, c target.Claim) error {
 			break
 		}
 	}
-	if _, out := c.Memory.Recall(published); !out {
+	if _, out := c.Memory.Recall(published); !out && !r.published {
 		return err
 	}
 	// Whatever else went wrong, the application must get its new secret.
 	for _, consumer := range t.Consumers {
 		if errReload := consumer.reload(ctx); errReload != nil {
 			err = errors.Join(err, errReload)
-		} else if lost := c.Memory.Remember(ctx, reloaded+consumer.Name, secret.Value{}); lost != nil {
-			return lost
+		} else {
+			err = errors.Join(err, c.Memory.Remember(ctx, reloaded+consumer.Name, secret.Value{}))
 		}
 	}
 	return err
@@ -87,9 +87,10 @@ func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Val
 
 type run struct {
 	*Target
-	memory target.Memory
-	next   secret.Value
-	gone   func() bool // of our own session, while it is held
+	memory    target.Memory
+	next      secret.Value
+	gone      func() bool // of our own session, while it is held
+	published bool        // even if that could not be journaled
 }
 
 func (r *run) hold(ctx context.Context, s secret.Value) {
@@ -133,6 +134,7 @@ func (r *run) round(ctx context.Context, round int) error {
 	if err := retry(ctx, 2*time.Second, func() error { return r.publish(ctx) }); err != nil {
 		return fmt.Errorf("the new secret is set but could not be published, so mend the store and resume: %w", err)
 	}
+	r.published = true
 	if err := r.memory.Remember(ctx, published, secret.Value{}); err != nil {
 		return err
 	}

@@ -54,7 +54,9 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 		r.saw(record.OldKeyDenied, r.denied(ctx, i, old, admitted), "The old secret is refused at %s, where the new one signs in", route)
 		r.saw(record.DecoyKeyDenied, r.denied(ctx, i, decoy, admitted), "%s is refused at %s", whose, route)
 	}
-	r.sessions(ctx)
+	if r.sessions(ctx); len(t.Service.Routes()) > 1 {
+		r.Findings = append(r.Findings, "Not covered: a client idling inside a pooler has no session on the server. Only restarting the pooler ends it.")
+	}
 	r.Findings = append(r.Findings, t.bypasses(ctx)...)
 	return r.Readback
 }
