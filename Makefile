@@ -10,6 +10,9 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TSC := tools/node_modules/.bin/tsc
 
+# The tests that can keep their data on either database. The labs are always on SQLite.
+STORING = $(shell grep -ho '^func Test[A-Za-z0-9]*' $$(grep -rl --include='*_test.go' -e 'testkit.DB(' internal | sed 's|[^/]*$$|*_test.go|') $$(grep -l -e 'serve(t' -e 'protect(t' test/*_test.go) | cut -c6- | sort -u | paste -sd'|')
+
 .PHONY: build lint test
 
 build:
@@ -26,6 +29,9 @@ endif
 test:
 	@scripts/tools.sh
 	set -o pipefail; go test -race -count=1 -timeout=15m -json $(PKGS) | go run ./scripts/testreport -allowed-skip='$(ALLOWED_SKIP)'
+ifeq ($(PKGS),./...)
+	set -o pipefail; export ALLOWED_SKIP='$(ALLOWED_SKIP)'; scripts/with-postgres.sh go test -race -count=1 -json -run '^($(STORING))$$' ./internal/... ./test | go run ./scripts/testreport -allowed-skip="$$ALLOWED_SKIP"
+endif
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

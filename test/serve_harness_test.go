@@ -38,6 +38,9 @@ func configured(t testing.TB, yaml string) string {
 // serve starts a live server on free ports.
 func serve(t testing.TB, yaml string, args ...any) *running {
 	t.Helper()
+	if url := testkit.SuiteDatabase(t); url != "" {
+		yaml = "database: " + url + "\n" + yaml
+	}
 	return launch(t, "serve", "--data-dir", configured(t, freePorts+fmt.Sprintf(yaml, args...)))
 }
 

@@ -60,3 +60,12 @@ func (p *People) Recover(ctx context.Context, _ Host, name string) (secret.Value
 	}
 	return g.Password, nil
 }
+
+// Restored ends whatever may have been used up or revoked since a backup was taken.
+func Restored(tx *store.Tx) {
+	for _, table := range []string{"session", "motion", "recovery_code", "agent", "observer"} {
+		tx.Exec(`DELETE FROM ` + table)
+	}
+	tx.Exec(`DELETE FROM member WHERE password = ''`)
+	tx.Exec(`UPDATE member SET totp_pending = '', totp_step = $1`, tx.Now.Unix()/30)
+}

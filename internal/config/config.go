@@ -22,6 +22,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/theme"
 )
 
@@ -42,6 +43,7 @@ type Config struct {
 	PublicURL PerListener[string]      `yaml:"publicUrl"`
 	TLS       PerListener[Certificate] `yaml:"tls"`
 	Proxies   []string                 `yaml:"trustedProxies"`
+	Database  Secret                   `yaml:"database"`
 	KeyFile   string                   `yaml:"keyFile"`
 
 	Alerts       []Alert       `yaml:"alerts"`
@@ -178,4 +180,13 @@ func (c *Config) LoadThemes() ([]*theme.Theme, error) {
 		themes = append(themes, t)
 	}
 	return themes, nil
+}
+
+// DatabaseURL is zero unless PostgreSQL is configured.
+func (c *Config) DatabaseURL() (secret.Value, error) {
+	if c.Database.IsZero() {
+		return secret.Value{}, nil
+	}
+	url, err := c.reveal("database", c.Database)
+	return url, cmp.Or(err, c.doc.Need(store.IsPostgres(url.Reveal()), "database", "must be a postgres:// URL; leave it out for SQLite"))
 }

@@ -28,6 +28,7 @@ type logReader struct {
 	chain  record.Chain
 	story  *story
 	worlds map[string]hash.Hash // of each one's events, in order
+	drops  journal.Drops
 	tally  Tally
 }
 
@@ -35,6 +36,7 @@ func (l *logReader) read(r io.Reader, c record.Checkpoint) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	var ln line
+	l.drops = journal.Drops{}
 	for n := 1; lines.Scan(); n++ {
 		ln = line{Body: ln.Body[:0]}
 		err := malformed("it", json.Unmarshal(lines.Bytes(), &ln))
@@ -47,6 +49,7 @@ func (l *logReader) read(r io.Reader, c record.Checkpoint) error {
 	}
 	return cmp.Or(malformed("a line", lines.Err()),
 		need(l.fold.Matches(c), errChain, "its entries are not those that the checkpoint signed."),
+		need(l.drops.Signed(), errChain, "it drops calls that the journal does not."),
 		need(l.IncidentID == "" || l.story.byIncident[l.IncidentID] != nil, errLink, "it lacks the incident's contact."))
 }
 
@@ -57,8 +60,13 @@ func (l *logReader) add(ln *line) error {
 	if ln.Position != l.fold.Size || l.IncidentID != "" && ln.Scope != l.IncidentID {
 		return errChain.Saying("entry %d is out of place, or of another incident.", ln.Position)
 	}
-	l.fold.Add(record.Leaf(ln.Stream, ln.Scope, ln.Body), 1)
-	switch journal.Stream(ln.Stream) {
+	stream := journal.Stream(ln.Stream)
+	leaf := journal.Leaf(stream, ln.Scope, ln.Body)
+	l.fold.Add(leaf, 1)
+	journal.Account(l.drops, stream, ln.Scope, ln.Body, leaf)
+	switch stream {
+	case journal.Dropped:
+		return nil
 	case journal.Calls:
 		if l.tally.Calls++; ln.Salt+ln.Arguments != "" && (!l.WithArguments || !record.HoldsArguments(string(ln.Body), ln.Salt+ln.Arguments)) {
 			return errDigest.Saying("arguments do not match argumentsDigest.")

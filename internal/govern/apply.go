@@ -1,6 +1,7 @@
 package govern
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -48,6 +49,9 @@ func (c *Control) applicable(tx *store.Tx, r *request, _ string) error {
 	case record.Approved:
 		if !c.reaches(r) {
 			return ErrFenced.Saying("This server's configuration of the target is not the one that was approved.")
+		}
+		if doubted, err := store.Value[bool](tx, `SELECT doubted <> 0 FROM target WHERE name = $1`, r.Target); err != nil || doubted {
+			return cmp.Or(err, error(errDoubted))
 		}
 		other, err := store.Value[string](tx, `SELECT id FROM request WHERE target = $1 AND state IN ('CLAIMED', 'UNKNOWN')`, r.Target)
 		if err == nil {

@@ -69,7 +69,7 @@ func (c *Control) Register(tx *store.Tx) {
 // advance counts one effect on the claim's target. Every other request for it
 // expected the old generation.
 func advance(tx *store.Tx, r *request, standing string) {
-	tx.Swap(`UPDATE target SET generation = generation + 1, standing = $1 WHERE name = $2 AND generation = $3`,
+	tx.Swap(`UPDATE target SET generation = generation + 1, standing = $1, fingerprint = '' WHERE name = $2 AND generation = $3`,
 		standing, r.Target, r.Manifest.ExpectedGeneration)
 	fence(tx, r.Target, "Another request changed the target first.")
 }

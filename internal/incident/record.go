@@ -38,12 +38,7 @@ func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
 		l.changed = true
 		tx.BeforeCommit(func() { p.save(tx, l) })
 	}
-	total := store.Local(tx, storedKey{}, func(total *int64) {
-		var err error
-		*total, err = Stored(tx)
-		tx.Fail(err)
-		tx.BeforeCommit(func() { store.Set(tx, "stored calls", fmt.Sprint(*total)) })
-	})
+	total := storedIn(tx)
 	stored := l.calls - l.dropped
 	if l.calls++; stored >= b.CallsPerIncident || *total >= b.Calls && (stored >= reserved || c.Incident == "") {
 		if l.dropped++; l.dropped == 1 {
@@ -54,6 +49,15 @@ func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
 	*total++
 	c.At = tx.Millis()
 	journal.Log(tx, journal.Entry{Stream: journal.Calls, Scope: cmp.Or(c.Incident, p.decoy), Body: string(canon.JSON(&c.Call)), Private: c.salt + c.Arguments})
+}
+
+func storedIn(tx *store.Tx) *int64 {
+	return store.Local(tx, storedKey{}, func(total *int64) {
+		var err error
+		*total, err = Stored(tx)
+		tx.Fail(err)
+		tx.BeforeCommit(func() { store.Set(tx, "stored calls", fmt.Sprint(*total)) })
+	})
 }
 
 // Stored returns how many calls the store holds.

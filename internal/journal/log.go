@@ -1,6 +1,6 @@
 // Package journal is the append-only record. Its log holds journal events,
 // world events and calls in commit order; the journal events also form a hash
-// chain. Nothing here updates or repairs what was written.
+// chain. Nothing here repairs what was written, and only [Drop] changes it.
 package journal
 
 import (
@@ -15,6 +15,8 @@ const (
 	Events Stream = "event"
 	Worlds Stream = "world"
 	Calls  Stream = "call"
+	// Dropped is a call of which only the hash of its leaf is left, as the body.
+	Dropped Stream = "dropped"
 )
 
 // An Entry is one record in the log.
@@ -48,9 +50,11 @@ func Log(tx *store.Tx, e Entry) int64 {
 	})
 	if len(t.entries) == 0 { // also for an entry made by work that runs after the first flush
 		tx.BeforeCommit(func() {
+			values := make([]any, 0, 5*len(t.entries))
 			for _, e := range t.entries {
-				tx.Exec(`INSERT INTO entry VALUES ($1, $2, $3, $4, $5)`, e.Position, string(e.Stream), e.Scope, e.Body, e.Private)
+				values = append(values, e.Position, string(e.Stream), e.Scope, e.Body, e.Private)
 			}
+			tx.Insert("entry", 5, values)
 			t.entries = nil
 		})
 	}

@@ -15,7 +15,16 @@ const (
 	checkedEnd = 1024 // entries that a start-up check reads
 )
 
-func (e Entry) leaf() tlog.Hash { return record.Leaf(string(e.Stream), e.Scope, e.Body) }
+func (e Entry) leaf() tlog.Hash { return Leaf(e.Stream, e.Scope, e.Body) }
+
+// Leaf is the hash that an entry has in the log's tree.
+func Leaf[T ~string | ~[]byte](stream Stream, scope string, body T) (hash tlog.Hash) {
+	if stream != Dropped {
+		return record.Leaf(string(stream), scope, body)
+	}
+	_ = hash.UnmarshalJSON([]byte(body)) // a bad one matches no tree
+	return hash
+}
 
 // walkPages reads entries in order: one scope's, or all. Entries never change,
 // so it needs no snapshot, and holds no connection while fn runs.
@@ -163,15 +172,18 @@ func (n Notary) Audit(r store.Reader) (record.Checkpoint, error) {
 	if err != nil {
 		return c, err
 	}
-	stored := &tree{r: r}
+	stored, drops := &tree{r: r}, Drops{}
 	err = Walk{Private: true, Entry: func(e Entry) error {
 		leaf, _, err := stored.subtree(e.Position, e.Position+1)
 		if err == nil && (leaf != e.leaf() || e.Private != "" && !record.HoldsArguments(e.Body, e.Private)) {
 			return ErrAltered.Saying("entry %d of the log is not the one that was signed%s", e.Position, remedy)
 		}
+		Account(drops, e.Stream, e.Scope, e.Body, leaf)
 		return err
 	}}.Over(r, c)
-	if err == nil {
+	if err == nil && !drops.Signed() {
+		err = ErrAltered.Saying("calls were dropped with no record of it%s", remedy)
+	} else if err == nil {
 		err = auditTiles(r, c.Size)
 	}
 	return c, err

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -30,7 +31,12 @@ type Ring struct {
 
 // Create writes a new key file.
 func Create(path string) error {
-	return WritePrivate(path, []byte(filePrefix+secret.Token().Reveal()+"\n"))
+	return Stage(path, []byte(filePrefix+secret.Token().Reveal()+"\n"), func(*os.File) error { return nil }, func(temporary, path string) error {
+		if err := os.Link(temporary, path); !errors.Is(err, fs.ErrExist) { // another replica's key must stay
+			return settle(err, path)
+		}
+		return nil
+	})
 }
 
 // Load reads a key file.

@@ -71,10 +71,11 @@ func (d Dir) Inspect() (Marker, error) {
 	text, err := os.ReadFile(d.Path(markerFile))
 	// Before the mode, lest the remedy be to lock others out of something that is not ours.
 	if (err != nil || json.Unmarshal(text, &m) != nil || m.Instance == "") && slices.ContainsFunc(entries, isContent) {
-		if _, err := os.Stat(d.Path(config.FileName)); err != nil {
+		_, errKey := keys.Load(d.KeyFile())
+		if _, err := os.Stat(d.Path(config.FileName)); err != nil && (errKey != nil || len(entries) > 1) {
 			return Marker{}, ErrForeign.Saying("%s holds files that are not DungeonQ's; choose an empty or new --data-dir.", d)
 		}
-		m = Marker{Mode: liveMode} // configured, and not yet started
+		m = Marker{Mode: liveMode} // given a configuration or a key, and not yet started
 	}
 	if info.Mode().Perm()&0o077 != 0 {
 		return Marker{}, ErrNotPrivate.Saying("other users can open %s; run: chmod 700 %s", d, canon.ShellWord(string(d)))

@@ -21,7 +21,7 @@ const (
 
 // checkStored examines the key, the database and the journal, and returns the time of the last event if that can be read.
 func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.Time, err error) {
-	db, err := store.Open(ctx, h.Dir.DatabaseFile(), store.Schema, time.Now)
+	db, err := store.Open(ctx, h.database(), store.Schema, time.Now)
 	if err != nil {
 		database := Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 		if errors.Is(err, store.ErrNewer) {
@@ -38,6 +38,9 @@ func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.T
 		err = db.Check(ctx)
 	}
 	database := passed("database", "every page and index is intact")
+	if !h.Database.IsZero() {
+		database.Detail = "PostgreSQL answers"
+	}
 	if err != nil {
 		database = Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
 )
@@ -40,12 +41,18 @@ type Installation struct {
 
 // A Home is where an installation's parts are.
 type Home struct {
-	Dir Dir
-	Key string // the key file, if it is not in the directory
+	Dir      Dir
+	Key      string       // the key file, if it is not in the directory
+	Database secret.Value // a PostgreSQL URL, or zero for the directory's SQLite file
 }
 
 // Configured returns the home that a configuration gives the directory.
-func (d Dir) Configured(c *config.Config) (Home, error) { return Home{Dir: d, Key: c.KeyFile}, nil }
+func (d Dir) Configured(c *config.Config) (Home, error) {
+	database, err := c.DatabaseURL()
+	return Home{Dir: d, Key: c.KeyFile, Database: database}, err
+}
+
+func (h Home) database() string { return cmp.Or(h.Database.Reveal(), h.Dir.DatabaseFile()) }
 
 func (h Home) keyFile() string { return cmp.Or(h.Key, h.Dir.KeyFile()) }
 
@@ -67,7 +74,7 @@ func (h Home) Open(ctx context.Context) (*Installation, error) {
 	missing := d.noInstallation()
 	if m, err := d.Inspect(); err != nil {
 		return nil, err
-	} else if _, err := os.Stat(d.DatabaseFile()); m.Instance == "" || err != nil {
+	} else if _, err := os.Stat(d.DatabaseFile()); h.Database.IsZero() && (m.Instance == "" || err != nil) {
 		return nil, missing
 	}
 	return h.open(ctx, time.Now, func() error { return missing })
@@ -75,7 +82,7 @@ func (h Home) Open(ctx context.Context) (*Installation, error) {
 
 // open calls whenNew if the database has no installation yet.
 func (h Home) open(ctx context.Context, now func() time.Time, whenNew func() error) (_ *Installation, err error) {
-	db, err := store.Open(ctx, h.Dir.DatabaseFile(), store.Schema, now)
+	db, err := store.Open(ctx, h.database(), store.Schema, now)
 	if err != nil {
 		return nil, err
 	}

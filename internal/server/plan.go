@@ -3,18 +3,15 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"net/http"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
-	"github.com/dungeonq/dungeonq/internal/target/synthetic"
 	"github.com/dungeonq/dungeonq/internal/theme"
 )
 
@@ -75,32 +72,4 @@ func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 		return targets, nil
 	}
 	return p, cmp.Or(cmp.Or(errs[:]...), errTargets)
-}
-
-// An Origin is a synthetic service that the server runs for practice.
-type Origin struct {
-	URL    string
-	Client *synthetic.Client
-	Target target.Target
-}
-
-// StartOrigin runs one on its own listener. Its target reaches it as it would a real service: over verified TLS.
-func (s *Server) StartOrigin(ctx context.Context, dir, name string, approvals int) (o Origin, err error) {
-	service, err := synthetic.OpenOrigin(dir, s.Ring.Permits().Public().(ed25519.PublicKey), s.DB.Now, name)
-	if err != nil {
-		return o, err
-	}
-	l, err := s.bind(ctx, config.Listener{HostPort: "127.0.0.1:0", TLS: s.Authority.TLSConfig()})
-	if err != nil {
-		return o, err
-	}
-	s.serve(l, service)
-	trusting, err := keys.TrustingClient(s.Authority.CAFile())
-	if err != nil {
-		return o, err
-	}
-	o.URL = l.url()
-	o.Client, err = synthetic.NewClient(o.URL, trusting, dir)
-	o.Target = synthetic.NewTarget(name, o.Client, s.Ring.Permits(), approvals)
-	return o, err
 }

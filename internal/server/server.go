@@ -69,6 +69,9 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 		return nil, err
 	}
 	s.work(p)
+	if err := s.Control.Survey(ctx); err != nil {
+		slog.Error("read the targets back", "error", err)
+	}
 	if err := s.listen(ctx, p); err != nil {
 		return nil, err
 	}
@@ -156,6 +159,7 @@ func (s *Server) work(p Plan) {
 		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
 	}
 	s.every(500*time.Millisecond, "remind the Owner", func(ctx context.Context) error { return s.Book.Remind(ctx, s.DB) })
+	s.every(2*time.Second, "read the targets back", s.Control.Survey)
 	if p.RecheckEvery > 0 {
 		s.every(p.RecheckEvery, "try the replaced secrets", func(ctx context.Context) error { _, err := s.Control.Recheck(ctx); return err })
 	}

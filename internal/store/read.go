@@ -41,7 +41,7 @@ func (db *DB) Read(ctx context.Context) Reader {
 
 // View calls fn with a Reader whose queries all see one moment. It holds up no writer.
 func (db *DB) View(ctx context.Context, fn func(Reader) error) error {
-	tx, err := db.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	tx, err := db.pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
 	if err != nil {
 		return err
 	}

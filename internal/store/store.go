@@ -9,13 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
+	"path"
+	"strings"
 	"sync"
+	"testing/fstest"
 	"time"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
 
 	"github.com/dungeonq/dungeonq/internal/record"
 )
@@ -34,6 +34,7 @@ type DB struct {
 	// Now is the clock. The writer reads it once for each transaction.
 	Now func() time.Time
 
+	*dialect
 	pool       *sql.DB
 	statements sync.Map // query → *sql.Stmt, for reads
 
@@ -43,30 +44,34 @@ type DB struct {
 	stop, stopped      chan struct{}
 }
 
-// Open opens the SQLite file at path, creating and bringing it up to the
-// migrations in schema as needed.
-func Open(ctx context.Context, path string, schema fs.FS, now func() time.Time) (*DB, error) {
-	// SQLite gives its side files the mode of the main one. O_EXCL keeps us from
-	// opening a live file, as closing it would drop this process's locks on it.
-	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		f.Close()
+// A dialect is all that differs between the databases. Every query is written once, for both.
+type dialect struct {
+	goose                                   goose.Dialect
+	open                                    func(where string) (*sql.DB, error)
+	types                                   *strings.Replacer // from those of the migrations
+	begin, commit, migrating, check, others string
+	insertRows                              int           // in one statement
+	patience                                time.Duration // for one statement, if there is a network
+}
+
+// Open opens a PostgreSQL URL or an SQLite file, and brings it up to the migrations in schema.
+func Open(ctx context.Context, where string, schema fs.FS, now func() time.Time) (*DB, error) {
+	d := sqlite
+	if IsPostgres(where) {
+		d = postgres
 	}
-	dsn := url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath(), RawQuery: url.Values{
-		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "journal_size_limit(67108864)"},
-	}.Encode()}
-	pool, err := sql.Open("sqlite", dsn.String())
+	pool, err := d.open(where)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	pool.SetMaxOpenConns(12)
-	pool.SetMaxIdleConns(6)
-	if err := migrate(ctx, pool, schema); err != nil {
+	pool.SetMaxIdleConns(8)
+	if err := d.migrate(ctx, pool, schema); err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	db := &DB{
-		Now: now, pool: pool,
+		Now: now, pool: pool, dialect: d,
 		trusted: make(chan *job, maxBatch), untrusted: make(chan *job, maxWaiting),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
@@ -74,12 +79,33 @@ func Open(ctx context.Context, path string, schema fs.FS, now func() time.Time) 
 	return db, nil
 }
 
-func migrate(ctx context.Context, pool *sql.DB, schema fs.FS) error {
-	files, err := fs.Sub(schema, "migrations")
+func translated(schema fs.FS, d *dialect) (fstest.MapFS, error) {
+	names, err := fs.Glob(schema, "migrations/*.sql")
+	files := fstest.MapFS{}
+	for i := 0; i < len(names) && err == nil; i++ {
+		var text []byte
+		text, err = fs.ReadFile(schema, names[i])
+		files[path.Base(names[i])] = &fstest.MapFile{Data: []byte(d.types.Replace(string(text)))}
+	}
+	return files, err
+}
+
+func (d *dialect) migrate(ctx context.Context, pool *sql.DB, schema fs.FS) error {
+	files, err := translated(schema, d)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, files)
+	if d.migrating != "" { // replicas may start at once
+		turn, err := pool.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = turn.Rollback() }() // it only holds the lock
+		if _, err := turn.ExecContext(ctx, d.migrating); err != nil {
+			return err
+		}
+	}
+	provider, err := goose.NewProvider(d.goose, pool, files)
 	if err != nil {
 		return err
 	}
@@ -94,9 +120,15 @@ func migrate(ctx context.Context, pool *sql.DB, schema fs.FS) error {
 	return err
 }
 
-// Check has the database examine every page and index that it holds.
+// Shared reports whether a process on any machine is connected to a PostgreSQL database too.
+func (db *DB) Shared(ctx context.Context) (bool, error) {
+	n, err := Value[int](db.Read(ctx), db.others)
+	return n > 0, err
+}
+
+// Check has SQLite examine every page and index. PostgreSQL need only answer.
 func (db *DB) Check(ctx context.Context) error {
-	verdict, err := Value[string](db.Read(ctx), `PRAGMA integrity_check(1)`)
+	verdict, err := Value[string](db.Read(ctx), db.check)
 	if err == nil && verdict != "ok" {
 		return errors.New(verdict)
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -170,9 +169,9 @@ func (w *writer) attempt(batch []*job) (culprit int, err error) {
 		w.rollback()
 		return -1, lateFailure{last.err}
 	}
-	if tx.Exec("COMMIT"); tx.err != nil {
+	if err := w.conn.control(w.db.commit); err != nil {
 		w.rollback()
-		return -1, tx.err
+		return -1, err
 	}
 	for _, fn := range tx.after {
 		fn()
@@ -207,20 +206,20 @@ func run(tx *Tx, j *job) (fit bool) {
 	return j.err == nil || !tx.dirty
 }
 
-func (w *writer) begin() error {
-	if w.conn == nil {
-		conn, err := w.db.pool.Conn(context.Background())
-		if err != nil {
-			return err
-		}
-		w.conn = &connection{Conn: conn, statements: map[string]*sql.Stmt{}}
+// begin replaces a connection that has died since the last commit.
+func (w *writer) begin() (err error) {
+	if w.conn != nil && w.conn.control(w.db.begin) == nil {
+		return nil
 	}
-	_, err := w.conn.exec("BEGIN IMMEDIATE")
-	return err
+	w.disconnect()
+	if w.conn, err = w.db.connect(); err != nil {
+		return err
+	}
+	return w.conn.control(w.db.begin)
 }
 
 func (w *writer) rollback() {
-	if _, err := w.conn.exec("ROLLBACK"); err != nil {
+	if w.conn.control("ROLLBACK") != nil {
 		w.disconnect()
 	}
 }

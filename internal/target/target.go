@@ -100,3 +100,8 @@ func Holds(name string, err error) Precondition {
 	}
 	return Precondition{Name: name, OK: true}
 }
+
+// A Counted target knows its own generation.
+type Counted interface {
+	Generation(ctx context.Context) (int64, error)
+}

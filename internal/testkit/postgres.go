@@ -2,11 +2,13 @@ package testkit
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -105,4 +107,20 @@ func (c *Cluster) SQL(format string, args ...any) {
 	defer conn.Close(context.Background())
 	_, err = conn.Exec(context.Background(), fmt.Sprintf(format, args...))
 	c.must(err)
+}
+
+// SuiteDatabase returns the URL of a new database when the suite is being run on PostgreSQL, and otherwise "".
+func SuiteDatabase(t testing.TB) string {
+	port := os.Getenv("DUNGEONQ_TEST_POSTGRES_PORT")
+	if port == "" {
+		return ""
+	}
+	return (&Cluster{t: t, Port: port}).Database()
+}
+
+// Database makes an empty database, and returns its URL.
+func (c *Cluster) Database() string {
+	name := "test" + strings.ToLower(rand.Text())
+	c.SQL("CREATE DATABASE %s", name)
+	return strings.Replace(c.URL("root"), "/postgres?", "/"+name+"?", 1)
 }

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -12,7 +13,7 @@ import (
 // DB returns a new database with an installation's schema and no rows. It is closed when the test ends.
 func DB(t testing.TB, now func() time.Time) *store.DB {
 	t.Helper()
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "test.db"), store.Schema, now)
+	db, err := store.Open(t.Context(), cmp.Or(SuiteDatabase(t), filepath.Join(t.TempDir(), "test.db")), store.Schema, now)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -161,7 +161,9 @@ CREATE TABLE target (
     config_digest TEXT NOT NULL, -- '' once it has left the configuration
     approvals     INTEGER NOT NULL,
     generation    INTEGER NOT NULL DEFAULT 0,
-    standing      TEXT NOT NULL
+    standing      TEXT NOT NULL,
+    fingerprint   TEXT NOT NULL DEFAULT '',  -- keyed, of the secret at this generation
+    doubted       INTEGER NOT NULL DEFAULT 0 -- 1 from a restore until it has been read back
 ) STRICT;
 
 CREATE TABLE request (
@@ -258,4 +260,10 @@ CREATE TABLE observer (
     seen_at  INTEGER NOT NULL,
     position INTEGER NOT NULL,
     report   TEXT NOT NULL
+) STRICT;
+
+-- A synthetic origin's state, where replicas share one.
+CREATE TABLE origin (
+    name   TEXT PRIMARY KEY,
+    sealed TEXT NOT NULL
 ) STRICT;

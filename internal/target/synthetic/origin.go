@@ -24,6 +24,7 @@ type Origin struct {
 
 	mu    sync.Mutex // held from each decision until it is durable
 	state state
+	shelf Shelf // nil if the state is in dir
 }
 
 // OpenOrigin loads the origin in dir, or starts one at generation 0. It honours
@@ -67,6 +68,9 @@ func (o *Origin) answer(w http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if err := o.refresh(); err != nil {
+		return nil, err
+	}
 	switch r.Method + " " + r.URL.Path {
 	case "GET " + generationPath:
 		return generationReply{o.state.generation()}, nil
@@ -158,7 +162,11 @@ func (o *Origin) lookup(identity secret.Value, body []byte) (*lookupReply, error
 // commit makes next durable, and only then current. A write that fails may
 // still have reached the disk; nobody was told of it, and the next replaces it.
 func (o *Origin) commit(next state) error {
-	if err := next.save(o.dir); err != nil {
+	save := func() error { return next.save(o.dir) }
+	if o.shelf != nil {
+		save = func() error { return o.shelf.Replace(secret.New(string(canon.JSON(next)))) }
+	}
+	if err := save(); err != nil {
 		return err
 	}
 	o.state = next

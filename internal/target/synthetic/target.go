@@ -97,3 +97,6 @@ func (t *Target) Lookup(ctx context.Context, c target.Claim) (target.Landing, er
 	}
 	return target.Uncertain, errors.New("look up the permit: the origin's answer was not about it")
 }
+
+// Generation implements [target.Counted].
+func (t *Target) Generation(ctx context.Context) (int64, error) { return t.client.Generation(ctx) }

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/server"
+)
+
+type fileDone struct {
+	File string `json:"file"`
+	Note string `json:"note"`
+}
+
+func (a *app) backup() *cobra.Command {
+	var out string
+	cmd := a.onHost(&cobra.Command{
+		Use: "backup", Short: "Copy the database to a new file, while the server runs", Example: "  dungeonq backup --data-dir data --out monday.db",
+	}, func(ctx context.Context, i *server.Installation, _ []string) error {
+		err := i.Backup(ctx, out)
+		if done := (fileDone{out, "It leaves out the key file and the configuration. Keep the key safe, and apart: nothing restores without it."}); err == nil {
+			a.emit(done, func() { a.say("Wrote %s. %s", out, done.Note) })
+		}
+		return err
+	})
+	cmd.Flags().StringVar(&out, "out", "", "the new file")
+	require(cmd, "out")
+	return cmd
+}
+
+func (a *app) restore() *cobra.Command {
+	var f homeFlags
+	cmd := &cobra.Command{
+		Use: "restore FILE", Short: "Replace a stopped installation's database with a backup",
+		Example: "  dungeonq restore monday.db --data-dir data", Args: cobra.ExactArgs(1),
+	}
+	f.define(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		home, _, err := f.home()
+		if err == nil {
+			err = home.Restore(ctx, args[0])
+		}
+		if done := (fileDone{args[0], "Sessions, approvals, invitations, recovery codes and assistants' and Observers' tokens have ended. " +
+			"Members, passwords and decoys are as they were in the backup, so review them. The server reads each target back when it starts."}); err == nil {
+			a.emit(done, func() { a.say("Restored %s. %s", done.File, done.Note) })
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) prune() *cobra.Command {
+	var days uint16
+	cmd := a.onHost(&cobra.Command{
+		Use: "prune", Short: "Drop the call details of incidents that were closed long ago", Example: "  dungeonq prune --data-dir data --days 90",
+	}, checked(func(ctx context.Context, i *server.Installation, _ []string) error {
+		pruned, err := incident.Prune(ctx, i.Notary, time.Now().AddDate(0, 0, -int(days)))
+		if err == nil {
+			a.emit(struct {
+				Incidents []string `json:"incidents"`
+			}{pruned}, func() { a.say("Incidents whose calls were dropped: %d.", len(pruned)) })
+		}
+		return err
+	}))
+	cmd.Flags().Uint16Var(&days, "days", 0, "how long ago an incident must have been closed")
+	require(cmd, "days")
+	return cmd
+}

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"regexp"
+	"strings"
+)
+
+// Insert adds rows of width values each, in as few round trips as the database gains from.
+func (tx *Tx) Insert(table string, width int, values []any) {
+	for len(values) > 0 { // in powers of two, so that few statements are prepared
+		n := width * min(tx.conn.insertRows, 1<<(bits.Len(uint(len(values)/width))-1))
+		key := insertion{table, n}
+		if tx.conn.insertions[key] == "" {
+			var marks strings.Builder
+			for i := range n {
+				fmt.Fprintf(&marks, "%s$%d", map[bool]string{true: "), (", false: ", "}[i%width == 0], i+1)
+			}
+			tx.conn.insertions[key] = "INSERT INTO " + table + " VALUES " + marks.String()[3:] + ")"
+		}
+		tx.Exec(tx.conn.insertions[key], values[:n]...)
+		values = values[n:]
+	}
+}
+
+type insertion struct {
+	table  string
+	values int
+}
+
+// Copy replaces all that an installation keeps with what from holds. A synthetic
+// origin's state stays as it is, as a real service's would.
+func Copy(to *Tx, from Reader) error {
+	files, err := translated(Schema, sqlite)
+	for _, file := range files {
+		for _, table := range regexp.MustCompile(`CREATE TABLE (\w+)`).FindAllSubmatch(file.Data, -1) {
+			if err == nil && string(table[1]) != "origin" {
+				err = copyTable(to, from, string(table[1]))
+			}
+		}
+	}
+	return err
+}
+
+func copyTable(to *Tx, from Reader, table string) error {
+	to.Exec("DELETE FROM " + table)
+	rows, err := from.rows("SELECT * FROM "+table, nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	row, fields, waiting := make([]any, len(columns)), make([]any, len(columns)), []any{}
+	for i := range row {
+		fields[i] = &row[i]
+	}
+	for err == nil && to.err == nil && rows.Next() {
+		err = rows.Scan(fields...)
+		if waiting = append(waiting, row...); len(waiting) == 64*len(row) {
+			to.Insert(table, len(row), waiting)
+			waiting = waiting[:0]
+		}
+	}
+	to.Insert(table, len(row), waiting)
+	return cmp.Or(err, rows.Err())
+}

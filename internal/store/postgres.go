@@ -1,0 +1,44 @@
+package store
+
+import (
+	"cmp"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+)
+
+// One lock makes writers take turns, as SQLite's do. The server drops a writer
+// that falls silent, so a paused replica neither holds the others up nor commits when it wakes.
+var postgres = &dialect{
+	goose: goose.DialectPostgres, open: openPostgres,
+	types: strings.NewReplacer(" INTEGER", " BIGINT", " BLOB", " BYTEA", " TEXT", ` TEXT COLLATE "C"`, ") STRICT", ")"),
+	begin: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on;
+		SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT pg_advisory_xact_lock(1685155429)`,
+	commit:     "SELECT 1; COMMIT", // alone, COMMIT reports no error for a transaction that has failed
+	migrating:  "SELECT pg_advisory_xact_lock(1685155430)",
+	insertRows: 64, patience: 20 * time.Second,
+	check: `SELECT 'ok'`,
+	others: `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+		AND application_name LIKE 'dungeonq store %' AND application_name <> current_setting('application_name')`,
+}
+
+// IsPostgres reports whether where is a PostgreSQL URL.
+func IsPostgres(where string) bool {
+	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
+}
+
+func openPostgres(url string) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil { // which may quote the password
+		return nil, errors.New("its URL does not parse; percent-encode any punctuation in the password")
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
+	config.RuntimeParams["application_name"] = "dungeonq store " + rand.Text()
+	return stdlib.OpenDB(*config), nil
+}

@@ -1,0 +1,107 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+)
+
+var logName = regexp.MustCompile(`log-\w+`)
+
+func (s *running) backup() string {
+	path := filepath.Join(s.t.TempDir(), "backup.db")
+	s.host("backup", "--out", path).Want(s.t, 0, "leaves out the key file")
+	s.host("backup", "--out", path).Want(s.t, 2, "name a new file")
+	return path
+}
+
+func TestARestoreFromBeforeARotation(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"synthetic", "real"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			yaml := practice
+			if kind == "real" {
+				yaml = newApplication(t, testkit.Postgres(t, "postgres")).target("")
+			}
+			s, d := protect(t, yaml)
+			s.plant("ci")
+			s.use()
+			r, codes := d.approved(), d.codes
+			backup, log := s.backup(), logName.FindString(download(t, d.Owner, "/checkpoint"))
+			must(d.Move(t.Context(), r.ID, "apply"))(t)
+			s.use()
+			s.host("restore", backup).Want(t, 2, "INSTANCE_RUNNING")
+			s.Kill() // which leaves a write-ahead log
+			s.host("restore", file(t, "junk", "not a database")).Want(t, 2, "BACKUP_INVALID")
+			s.host("restore", backup).Want(t, 0)
+			s.start()
+			d.URL = must(drive.NewOwner(s.Owner))(t).URL
+			_, err := d.Requests(t.Context())
+			refused(t, err, "SIGN_IN_REQUIRED")
+			refused(t, d.Login(t.Context(), drive.Credentials{Username: "owner", Password: s.password, OTP: codes[0]}), "AUTH_FAILED")
+			s.password = parsed[form](t, s.host("user", "recover", "--json").Want(t, 0).Stdout)["password"]
+			d = enrol(t, s.owner(), s.password)
+			now := logName.FindString(download(t, d.Owner, "/checkpoint"))
+			if got := d.get(r.ID); !strings.Contains(got.Note, "restored") || onlyIncident(t, d.Owner).Calls != 1 || now == log {
+				t.Errorf("%+v in log %s", got, now)
+			}
+			if next := d.rotate(record.Completed); next.Manifest.ExpectedGeneration != 1 {
+				t.Errorf("%+v", next.Manifest)
+			}
+			testkit.Run(t, "verify", s.export()).Want(t, 0)
+		})
+	}
+}
+
+func TestARestoreIntoPostgres(t *testing.T) {
+	t.Parallel()
+	database, s := "database: "+testkit.Postgres(t, "postgres").URL("root"), serve(t, "")
+	token := s.plant("ci").Token
+	s.use()
+	backup, dir := s.backup(), configured(t, freePorts+database)
+	testkit.Run(t, "restore", backup, "--data-dir", dir).Want(t, 2, "KEY_MISMATCH")
+	check(t, keys.Create(server.Dir(dir).KeyFile()))
+	testkit.Run(t, "restore", backup, "--data-dir", dir).Want(t, 2, "KEY_MISMATCH")
+	check(t, os.WriteFile(server.Dir(dir).KeyFile(), must(os.ReadFile(server.Dir(s.DataDir).KeyFile()))(t), 0o600))
+	testkit.Run(t, "restore", backup, "--data-dir", dir).Want(t, 0)
+	moved := launch(t, "serve", "--data-dir", dir)
+	moved.password, moved.MCP.Token = s.password, token
+	if moved.use(); onlyIncident(t, moved.owner()).Calls != 2 {
+		t.Error("a call was lost")
+	}
+	testkit.Run(t, "verify", moved.export(), "--key", keyFile(t, s.DataDir)).Want(t, 0)
+	other := configured(t, database+"\nkeyFile: "+server.Dir(dir).KeyFile())
+	testkit.Run(t, "restore", backup, "--data-dir", other).Want(t, 2, "a replica is connected")
+}
+
+func TestPrunedEvidenceStillVerifies(t *testing.T) {
+	t.Parallel()
+	lab, o, first, second := twoIncidents(t)
+	lab.host("prune", "--days", "1").Want(t, 0, "dropped: 0")
+	lab.host("prune", "--days", "0", "--json").Want(t, 0, `["`+first+`"]`)
+	if len(callsAt(t, o, "/incidents/"+first)) != 0 || len(callsAt(t, o, "/incidents/"+second)) == 0 {
+		t.Error("the wrong calls were dropped")
+	}
+	for _, scope := range [][]string{nil, {"--incident", first}, {"--incident", second}} {
+		testkit.Run(t, "verify", lab.export(scope...)).Want(t, 0)
+	}
+	lab.host("doctor").Want(t, 0)
+	lab.restart()
+	db := onHost(t, lab)
+	hidden := must(journal.Latest(db.Read(t.Context()), second, journal.Calls, store.Page{}))(t)[0]
+	testkit.Write(t, db, func(tx *store.Tx) {
+		tx.Swap(`UPDATE entry SET stream = 'dropped', private = '', body = $1 WHERE position = $2`, `"`+journal.Leaf(hidden.Stream, second, hidden.Body).String()+`"`, hidden.Position)
+	})
+	lab.host("doctor").Want(t, 1, "no record of it")
+}

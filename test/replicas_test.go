@@ -1,0 +1,151 @@
+package test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/testkit"
+)
+
+const practice = "targets: [{name: db, kind: synthetic}]\n"
+
+// replicas starts three at once on an empty database.
+func replicas(t *testing.T, c *testkit.Cluster, yaml string) (all [3]*running) {
+	yaml = fmt.Sprintf("%sdatabase: %s\nkeyFile: %s\n%s", freePorts, c.Database(), filepath.Join(t.TempDir(), "key"), yaml)
+	var starting sync.WaitGroup
+	for i := range all {
+		starting.Go(func() { all[i] = launch(t, "serve", "--data-dir", configured(t, yaml)) })
+	}
+	if starting.Wait(); t.Failed() {
+		t.FailNow()
+	}
+	password := all[0].password + all[1].password + all[2].password // it signs in only if there was one
+	token := all[0].plant("ci", "--guards", "db").Token
+	for _, s := range all {
+		s.password, s.MCP.Token = password, token
+	}
+	return all
+}
+
+// step reports whether a step from this revision was taken.
+func (s *running) step(id string, revision int) (bool, error) {
+	a, err := s.try("POST", s.MCP.URL, toolCall("orders_step", stepOf(id, revision, inspect)))
+	if taken := a.status == 200 && !strings.Contains(a.body, `"isError":true`); taken || err != nil || strings.Contains(a.body, "REVISION") {
+		return taken, err
+	}
+	return false, fmt.Errorf("%d %s", a.status, a.body)
+}
+
+type operation struct {
+	move     string
+	revision int
+}
+
+// lifecycle is one request beside one world, as the manual describes them.
+var lifecycle = porcupine.Model{
+	Init: func() any { return operation{move: "awaiting"} },
+	Step: func(state, input, output any) (bool, any) {
+		s, in, ok := state.(operation), input.(operation), false
+		next, allowed := map[string]string{
+			"awaiting approve": "approved", "awaiting deny": "denied", "approved deny": "denied", "approved apply": "applied", "applied apply": "applied",
+		}[s.move+" "+in.move]
+		if ok = allowed; allowed {
+			s.move = next
+		} else if ok = in.move == "step" && in.revision == s.revision; ok {
+			s.revision++
+		}
+		return ok == output.(bool), s
+	},
+}
+
+func TestReplicasAreLinearizable(t *testing.T) {
+	t.Parallel()
+	soc := receive(t, 200)
+	all := replicas(t, testkit.Postgres(t, "postgres", "fsync=off"), soc.webhook()+practice)
+	owners := []*drive.Owner{all[0].owner(), all[1].owner(), all[2].owner()}
+	revision, applied := 0, int64(0)
+	for round := range scaled(6, 60) {
+		var history []porcupine.Operation
+		var clock, steps atomic.Int64
+		var mu sync.Mutex
+		var clients sync.WaitGroup
+		r := must(drive.Post[record.Request](t.Context(), owners[0].Client, "/requests", form{"target": "db"}))(t)
+		for i, s := range all {
+			clients.Go(func() {
+				random := rand.New(rand.NewPCG(uint64(round), uint64(i)))
+				for n := range 8 {
+					in := operation{[]string{"approve", "approve", "apply", "apply", "refresh", "deny", "step", "step"}[random.IntN(8)], random.IntN(2)}
+					called, ok, err := clock.Add(1), false, error(nil)
+					switch in.move {
+					case "step":
+						if ok, err = s.step(fmt.Sprintf("s%d-%d-%d", round, i, n), revision+in.revision); err != nil {
+							t.Error(err)
+						} else if ok {
+							steps.Add(1)
+						}
+					case "approve":
+						_, err = owners[i].Approve(t.Context(), r.ID, drive.Credentials{Password: s.password, ManifestDigest: r.ManifestDigest})
+					default:
+						_, err = owners[i].Move(t.Context(), r.ID, in.move)
+					}
+					mu.Lock()
+					history = append(history, porcupine.Operation{ClientId: i, Input: in, Call: called, Output: ok || in.move != "step" && err == nil, Return: clock.Add(1)})
+					mu.Unlock()
+				}
+			})
+		}
+		if clients.Wait(); !porcupine.CheckOperations(lifecycle, history) {
+			t.Fatalf("round %d: %+v", round, history)
+		}
+		revision += int(steps.Load())
+		if _, _ = owners[1].Move(t.Context(), r.ID, "deny"); must(drive.Get[record.Request](t.Context(), owners[2].Client, "/requests/"+r.ID))(t).State == record.Completed {
+			applied++
+		}
+	}
+	if got := must(owners[1].Targets(t.Context()))(t)[0].Generation; got != applied || applied == 0 || revision == 0 {
+		t.Errorf("generation %d after %d effects and %d steps", got, applied, revision)
+	}
+	soc.await(t, onlyIncident(t, owners[2]).ID)
+	testkit.Run(t, "verify", all[1].export()).Want(t, 0)
+
+	first := enrol(t, owners[0], all[0].password)
+	used := drive.Credentials{Username: "owner", Password: first.password, OTP: first.otp()}
+	check(t, owners[1].Login(t.Context(), used))
+	refused(t, owners[2].Login(t.Context(), used), "AUTH_FAILED")
+}
+
+func TestAPausedReplicaIsTakenOverAndFencedOut(t *testing.T) {
+	t.Parallel()
+	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
+	var pid atomic.Int64
+	port := relay(t, a.Port, func() {
+		if a.stored() != oldPassword && pid.Load() != 0 {
+			_ = syscall.Kill(int(pid.Swap(0)), syscall.SIGSTOP)
+		}
+	})
+	all := replicas(t, a.Cluster, strings.Replace(a.target(""), a.Port, port, 1))
+	d := enrol(t, all[0].owner(), all[0].password)
+	r, paused, woke := d.approved(), d.Owner, make(chan record.State)
+	d.follow(all[1])
+	pid.Store(int64(all[0].PID()))
+	go func() { r, _ := paused.Move(t.Context(), r.ID, "apply"); woke <- r.State }()
+	time.Sleep(5 * time.Second) // half of its lease
+	testkit.Eventually(t, "the takeover", func() bool { return d.get(r.ID).State == record.Completed })
+	published := a.stored()
+	check(t, syscall.Kill(all[0].PID(), syscall.SIGCONT))
+	if state := <-woke; state != record.Completed || a.stored() != published || must(d.Targets(t.Context()))(t)[0].Generation != 1 {
+		t.Errorf("it woke to %q, or had an effect", state)
+	}
+	a.rotated(oldPassword)
+}
