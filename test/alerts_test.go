@@ -108,7 +108,7 @@ targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, ho
 	if i.Calls != 6 || i.Dropped != 2 || len(stored) != 4 || i.AcknowledgedBy != "" || stored[0].Peer != "127.0.0.1" {
 		t.Errorf("%d calls, %d dropped, %+v", i.Calls, i.Dropped, stored)
 	}
-	if i.Alerts[3].Channel != "teams" || i.Alerts[3].State != "ACCEPTED" || i.Alerts[3].Attempts != 1 || i.Alerts[1].State != "PENDING" {
+	if i.Alerts[3].Channel != "teams" || i.Alerts[3].State != "ACCEPTED" || i.Alerts[3].Attempts != 1 || i.Alerts[1].Problem == "" {
 		t.Errorf("%+v", i.Alerts[:4])
 	}
 }

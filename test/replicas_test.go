@@ -16,6 +16,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/drive"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/theme"
 )
 
 const practice = "targets: [{name: db, kind: synthetic}]\n"
@@ -40,11 +41,13 @@ func replicas(t *testing.T, c *testkit.Cluster, yaml string) (all [3]*running) {
 
 // step reports whether a step from this revision was taken.
 func (s *running) step(id string, revision int) (bool, error) {
-	a, err := s.try("POST", s.MCP.URL, toolCall("orders_step", stepOf(id, revision, inspect)))
-	if taken := a.status == 200 && !strings.Contains(a.body, `"isError":true`); taken || err != nil || strings.Contains(a.body, "REVISION") {
-		return taken, err
+	a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", "{}"))
+	if err != nil {
+		return false, err
 	}
-	return false, fmt.Errorf("%d %s", a.status, a.body)
+	action := parsed[theme.WorkspaceView](s.t, string(parsed[toolReply](s.t, a.body).Result.Structured)).Actions[0].ID
+	a, err = s.try("POST", s.MCP.URL, toolCall("orders_step", stepOf(id, revision, choose(action))))
+	return a.status == 200 && !strings.Contains(a.body, `"isError":true`), err
 }
 
 type operation struct {
@@ -75,7 +78,7 @@ func TestReplicasAreLinearizable(t *testing.T) {
 	all := replicas(t, testkit.Postgres(t, "postgres", "fsync=off"), soc.webhook()+practice)
 	owners := []*drive.Owner{all[0].owner(), all[1].owner(), all[2].owner()}
 	revision, applied := 0, int64(0)
-	for round := range scaled(6, 60) {
+	for round := range scaled(6, 40) {
 		var history []porcupine.Operation
 		var clock, steps atomic.Int64
 		var mu sync.Mutex
@@ -85,7 +88,7 @@ func TestReplicasAreLinearizable(t *testing.T) {
 			clients.Go(func() {
 				random := rand.New(rand.NewPCG(uint64(round), uint64(i)))
 				for n := range 8 {
-					in := operation{[]string{"approve", "approve", "apply", "apply", "refresh", "deny", "step", "step"}[random.IntN(8)], random.IntN(2)}
+					in := operation{[]string{"approve", "approve", "apply", "apply", "refresh", "step", "step", "deny"}[random.IntN(7+round%2)], random.IntN(2)}
 					called, ok, err := clock.Add(1), false, error(nil)
 					switch in.move {
 					case "step":

@@ -25,8 +25,26 @@ var ErrBackup = record.Refuse(record.Invalid, "BACKUP_INVALID", "That is not a u
 
 func copyDatabase(ctx context.Context, to, from *store.DB) error {
 	return from.View(ctx, func(r store.Reader) error {
-		return to.Update(ctx, func(tx *store.Tx) error { return store.Copy(tx, r) })
+		return to.Update(ctx, func(tx *store.Tx) error {
+			return cmp.Or(store.Copy(tx, r), alone(ctx, to)) // one may have started meanwhile
+		})
 	})
+}
+
+func alone(ctx context.Context, db *store.DB) error {
+	shared, err := db.Shared(ctx)
+	if shared {
+		return ErrInUse.Saying("a replica is connected to the database; stop them all first.")
+	}
+	return err
+}
+
+// whole checks that closing moved everything into the main file, since SQLite does not say when that fails.
+func (d Dir) whole() error {
+	if _, err := os.Stat(d.DatabaseFile() + "-wal"); err == nil {
+		return errors.New("the copy could not be finished; is the disk full?")
+	}
+	return nil
 }
 
 // Backup writes one moment of the database, whichever kind it is, to a new SQLite file.
@@ -43,7 +61,7 @@ func (i *Installation) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(copyDatabase(ctx, file, i.DB), file.Close()); err != nil {
+	if err := errors.Join(copyDatabase(ctx, file, i.DB), file.Close(), Dir(work).whole()); err != nil {
 		return err
 	}
 	return keys.Rename(Dir(work).DatabaseFile(), path)
@@ -74,7 +92,7 @@ func (h Home) Restore(ctx context.Context, path string) error {
 		return err
 	}
 	if h.Database.IsZero() {
-		if err = staged.Close(); err == nil {
+		if err = errors.Join(staged.Close(), Dir(work).whole()); err == nil {
 			err = h.Dir.replaceDatabase(Dir(work).DatabaseFile())
 		}
 	} else {
@@ -132,10 +150,13 @@ func copyFile(to, from string) error {
 // replaceDatabase sets the old one aside with its write-ahead log, which would corrupt the new.
 func (d Dir) replaceDatabase(with string) error {
 	aside := d.Path("replaced-" + time.Now().UTC().Format("20060102T150405.000") + ".db")
-	for _, part := range []string{"", "-wal", "-shm"} {
-		if err := os.Rename(d.DatabaseFile()+part, aside+part); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, err := range []error{os.Link(d.DatabaseFile(), aside), os.Link(d.DatabaseFile()+"-wal", aside+"-wal")} {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+	}
+	if err := errors.Join(os.RemoveAll(d.DatabaseFile()+"-wal"), os.RemoveAll(d.DatabaseFile()+"-shm")); err != nil {
+		return err
 	}
 	return keys.Rename(with, d.DatabaseFile())
 }
@@ -146,8 +167,8 @@ func (h Home) fill(ctx context.Context, from *Installation) error {
 		return err
 	}
 	defer db.Close()
-	if shared, err := db.Shared(ctx); err != nil || shared {
-		return cmp.Or(err, error(ErrInUse.Saying("a replica is connected to the database; stop them all first.")))
+	if err := alone(ctx, db); err != nil {
+		return err
 	}
 	if there, err := journal.Installed(db.Read(ctx)); store.Or(err, nil) != nil || there.ID != "" && there.ID != from.ID {
 		return cmp.Or(err, error(ErrForeign.Saying("the database holds another installation; restore into an empty one.")))
