@@ -13,7 +13,7 @@ TSC := tools/node_modules/.bin/tsc
 # The tests that can keep their data on either database. The labs are always on SQLite.
 STORING = $(shell grep -ho '^func Test[A-Za-z0-9]*' $$(grep -rl --include='*_test.go' -e 'testkit.DB(' internal | sed 's|[^/]*$$|*_test.go|') $$(grep -l -e 'serve(t' -e 'protect(t' test/*_test.go) | cut -c6- | sort -u | paste -sd'|')
 
-.PHONY: build lint test
+.PHONY: build lint test bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o dungeonq ./cmd/dungeonq
@@ -32,6 +32,9 @@ test:
 ifeq ($(PKGS),./...)
 	set -o pipefail; export ALLOWED_SKIP='$(ALLOWED_SKIP)'; scripts/with-postgres.sh go test -race -count=1 -json -run '^($(STORING))$$' ./internal/... ./test | go run ./scripts/testreport -allowed-skip="$$ALLOWED_SKIP"
 endif
+
+bench: build
+	$(if $(shell command -v postgres),scripts/with-postgres.sh -s) go run ./bench $(FLAGS)
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Runs a command with a throwaway PostgreSQL server, on which the tests then keep their data.
+# With -s it syncs its commits, as a benchmark needs.
 set -euo pipefail
+fsync=off
+if [ "$1" = -s ]; then fsync=on && shift; fi
 if ! server=$(command -v postgres); then
   echo "Skipped the run on PostgreSQL, which is not installed." >&2
   exit "${ALLOWED_SKIP:+1}0"
@@ -12,5 +15,5 @@ run() { (cd / && if [ "$(id -u)" = 0 ]; then setpriv --reuid 65534 --regid 65534
 trap 'run "$bin/pg_ctl" -D "$dir/data" -m immediate stop; rm -rf "$dir"' EXIT
 export DUNGEONQ_TEST_POSTGRES_PORT=$((20000 + RANDOM % 10000))
 run "$bin/initdb" -D "$dir/data" -U root -A trust -E UTF8 --locale=C --no-sync
-run "$bin/pg_ctl" -D "$dir/data" -l "$dir/log" -o "-h 127.0.0.1 -k '' -p $DUNGEONQ_TEST_POSTGRES_PORT -c fsync=off -c max_connections=400" start
+run "$bin/pg_ctl" -D "$dir/data" -l "$dir/log" -o "-h 127.0.0.1 -k '' -p $DUNGEONQ_TEST_POSTGRES_PORT -c fsync=$fsync -c max_connections=400" start
 "$@"

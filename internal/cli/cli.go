@@ -19,6 +19,9 @@ import (
 // Main runs the command line and returns the exit status.
 func Main() int {
 	syscall.Umask(0o077)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300) // the live heap is small, and calls make much garbage
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal does not wait
@@ -46,7 +49,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON only, one object a line")
-	root.AddCommand(a.initialise(), a.serve(), a.decoy(), a.alert(), a.target(), a.user(), a.backup(), a.restore(), a.prune(), a.defense(), a.assistant(), a.simulate(), a.proof(), a.export(), a.verify(), a.report(), a.key(), a.doctor(), a.call(), a.connect(), a.observer(), a.version())
+	root.AddCommand(a.initialise(), a.serve(), a.decoy(), a.alert(), a.target(), a.user(), a.backup(), a.restore(), a.prune(), a.defense(), a.assistant(), a.simulate(), a.study(), a.proof(), a.export(), a.verify(), a.report(), a.key(), a.doctor(), a.call(), a.connect(), a.observer(), a.version())
 	return root
 }
 

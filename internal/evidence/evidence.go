@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/study"
 )
 
 // ErrUnreadable means that nothing was checked: the path given cannot be opened.
@@ -38,6 +39,8 @@ type Report struct {
 	NotProven     []string `json:"notProven"`
 	Claim         string   `json:"claim,omitzero"`
 
+	Study *study.Results `json:"study,omitzero"`
+
 	*WorldFacts
 	*ResponseFacts
 	*PilotFacts
@@ -57,6 +60,7 @@ var kinds = []kind{
 	{"defense-proof", isDefenseProof, verifyDefenseProof},
 	{"assistant-proof", isAssistantProof, verifyAssistantProof},
 	{"receipt", isReceipt, verifyReceipt},
+	{"study", isStudy, verifyStudy},
 	{"pilot", isPilot, verifyPilot},
 	{"world-bundle", isBundle, verifyBundle},
 }

@@ -109,3 +109,6 @@ func (Disclosed) Word(op Op, r *record.Refusal) *record.Refusal {
 func (Disclosed) Told(s *world.State) string {
 	return fmt.Sprint("synthetic-relay-record: quantity ", Quantity(s))
 }
+
+// Value implements [Presentation].
+func (Disclosed) Value(s *world.State) int { return Quantity(s) }

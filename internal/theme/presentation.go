@@ -40,6 +40,8 @@ type Presentation interface {
 	Command(s *world.State, command []byte) (world.Command, error)
 	Issue(s *world.State) ([]byte, error)
 	Read(s *world.State, credential string) ([]byte, error)
+	// Value is the number that the reader serves.
+	Value(s *world.State) int
 	// Told sums up, for the Owner, what the world tells an Actor who reads it.
 	Told(s *world.State) string
 	// Word puts a refusal of op in the presentation's own terms.

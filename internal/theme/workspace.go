@@ -152,3 +152,6 @@ func (w *Workspace) Told(s *world.State) string {
 	subject := w.subject(s)
 	return fmt.Sprintf("%s: %s %d", subject.Key, w.theme.Value.Field, subject.Value)
 }
+
+// Value implements [Presentation].
+func (w *Workspace) Value(s *world.State) int { return w.subject(s).Value }

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/study"
+	"github.com/dungeonq/dungeonq/internal/study/trial"
+)
+
+func (a *app) study() *cobra.Command {
+	var s trial.Study
+	cmd := &cobra.Command{
+		Use: "run PROTOCOL", Short: "Run a protocol, or resume it",
+		Example: "  dungeonq study run examples/studies/attribution.yaml --out study", Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&s.Out, "out", "", "a new directory, or that of the study to resume")
+	cmd.Flags().IntVar(&s.Parallel, "parallel", 4, "how many runs at once")
+	require(cmd, "out")
+	s.Ended = func(t *study.Transcript, done, total int) {
+		if !a.json {
+			fmt.Fprintf(a.errs, "%d/%d %s %s\n", done, total, t.Status, canon.Printable(t.Problem))
+		}
+	}
+	s.Invite = func(i trial.Invitation) {
+		a.emit(i, func() {
+			a.say("%s\n  export DUNGEONQ_TOKEN=%s\n  dungeonq call %s TOOL JSON\n  dungeonq call %s study_next", i.Task, i.Token, i.URL, i.StudyURL)
+		})
+	}
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		if s.Parallel < 1 || s.Parallel > 64 {
+			return errUsage.Saying("--parallel must be from 1 to 64.")
+		}
+		results, err := s.Run(ctx, args[0])
+		if err == nil {
+			a.emit(results, func() { a.sayStudy(results) })
+		}
+		return err
+	})
+	return group("study", "Measure whether a decoy deceives", cmd)
+}
+
+func (a *app) sayStudy(r study.Results) {
+	for _, arm := range r.Arms {
+		a.say("%s (%s): %d errors, %d refusals", arm.Name, arm.Participant, arm.Errors, arm.Refusals)
+		for _, name := range slices.Sorted(maps.Keys(arm.Endpoints)) {
+			p := arm.Endpoints[name]
+			a.say("  %-20s %3d/%-3d  %.2f to %.2f", name, p.Count, p.N, p.Low, p.High)
+		}
+	}
+	a.say("Gate, for %s: %s.", r.GateArm, r.Gate)
+}

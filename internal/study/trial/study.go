@@ -1,0 +1,178 @@
+// Package trial runs a study: a fresh lab for each run, a participant, and the harness's questions.
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/lab"
+	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/study"
+	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/world"
+)
+
+var (
+	errProtocol = record.Refuse(record.Invalid, "PROTOCOL_INVALID", "The protocol cannot be run.")
+	errOut      = record.Refuse(record.Invalid, "OUTPUT_EXISTS", "--out holds something else, or a study of another protocol; name a new directory.")
+	errStopped  = record.Refuse(record.Failed, "STUDY_STOPPED", "The study was stopped. Run the same command to resume it.")
+)
+
+// A Study is one directory's runs.
+type Study struct {
+	Out      string
+	Parallel int
+	// Ended and Invite are called one at a time.
+	Ended  func(t *study.Transcript, done, total int)
+	Invite func(Invitation)
+
+	frozen        study.Frozen
+	dir           string // the protocol's
+	mu            sync.Mutex
+	calls, tokens int // spent on models, in all sittings
+}
+
+// Run freezes the protocol at path, or resumes it, and returns its results.
+func (s *Study) Run(ctx context.Context, path string) (study.Results, error) {
+	p, err := s.load(path)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return study.Results{}, err
+	}
+	lock, err := s.freeze(p)
+	if err != nil {
+		return study.Results{}, err
+	}
+	defer lock.Close()
+	if err := s.runRest(ctx); err != nil {
+		return study.Results{}, err
+	}
+	results, err := study.Score(&s.frozen, func(name string, t *study.Transcript) error { return s.read(name, t) })
+	if err != nil {
+		return results, err
+	}
+	return results, s.write(study.ResultsFile, results)
+}
+
+func (s *Study) write(name string, v any) error {
+	return keys.WritePrivate(filepath.Join(s.Out, name), canon.Indented(v))
+}
+
+func (s *Study) read(name string, v any) error {
+	file, err := os.ReadFile(filepath.Join(s.Out, name))
+	return cmp.Or(err, json.Unmarshal(file, v))
+}
+
+// load takes in every file that the protocol names, so that its digest covers them.
+func (s *Study) load(path string) (*study.Protocol, error) {
+	file, err := os.ReadFile(path)
+	if s.dir = filepath.Dir(path); err != nil {
+		return nil, errProtocol.Saying("%v; name a protocol file.", err)
+	}
+	p, err := study.Parse(path, file)
+	for i := 0; err == nil && i < len(p.Arms); i++ {
+		a := &p.Arms[i]
+		if env := a.Participant.KeyEnv; env != "" && os.Getenv(env) == "" {
+			return nil, errProtocol.Saying("arm %s: set the environment variable %s.", a.Name, env)
+		}
+		if at := slices.IndexFunc(theme.BuiltIn(), func(t *theme.Theme) bool { return t.Name == a.Theme }); at >= 0 {
+			a.Source = string(theme.BuiltIn()[at].Source())
+		} else if name := cmp.Or(a.Theme, a.Pack); name != "" {
+			if !filepath.IsAbs(name) {
+				name = filepath.Join(s.dir, name)
+			}
+			file, errRead := os.ReadFile(name)
+			text, errText := canon.Text(file)
+			if a.Source = string(text); cmp.Or(errRead, errText) != nil {
+				return nil, errProtocol.Saying("arm %s: %v.", a.Name, cmp.Or(errRead, errText))
+			}
+		}
+		_, _, err = setting(*a, p.Seeds[0])
+	}
+	return p, err
+}
+
+func setting(a study.Arm, seed int) (theme.Presentation, *world.Map, error) {
+	if a.Pack != "" {
+		m, err := world.ParsePack([]byte(a.Source))
+		return theme.Disclosed{}, m, err
+	} else if a.Presentation == "disclosed" {
+		m, err := world.Campaign(seed, lab.DefaultCampaign.Depth, nil)
+		return theme.Disclosed{}, m, err
+	}
+	m, err := world.Campaign(seed, lab.DefaultCampaign.Depth, theme.Hypotheses)
+	if a.Theme == "" || err != nil {
+		return theme.Orders(), m, err
+	}
+	t, err := theme.Parse(a.Theme, []byte(a.Source))
+	if err != nil {
+		return nil, nil, err
+	}
+	return theme.Planted(t, "study"), m, nil
+}
+
+func (s *Study) freeze(p *study.Protocol) (*os.File, error) {
+	if entries, _ := os.ReadDir(s.Out); len(entries) > 0 && (s.read(study.ProtocolFile, &s.frozen) != nil || canon.Digest(s.frozen.Protocol) != canon.Digest(p)) {
+		return nil, errOut
+	}
+	if err := os.MkdirAll(s.Out, 0o700); err != nil {
+		return nil, errOut.Saying("%v; name a new directory.", err)
+	}
+	lock, err := server.Dir(s.Out).Lock()
+	if err != nil {
+		return nil, errOut.Saying("a study is running in %s; wait for it.", s.Out)
+	}
+	if s.frozen.SchemaVersion == "" {
+		s.frozen = study.Frozen{SchemaVersion: study.Version, Protocol: *p, Draw: rand.Uint32(), FrozenAt: time.Now().UnixMilli()}
+		err = s.write(study.ProtocolFile, s.frozen)
+	}
+	return lock, cmp.Or(err, os.MkdirAll(filepath.Join(s.Out, "runs"), 0o700))
+}
+
+// runRest never repeats a run that began, so stopping cannot be used to discard one.
+func (s *Study) runRest(ctx context.Context) (failure error) {
+	all := s.frozen.Assignments()
+	waiting := make(chan study.Assignment, len(all))
+	for _, a := range all {
+		var t study.Transcript
+		if err := s.read(study.RunFile(a.Run), &t); errors.Is(err, fs.ErrNotExist) {
+			waiting <- a
+		} else if err != nil {
+			return err
+		}
+		s.calls, s.tokens = s.calls+t.ModelCalls, s.tokens+t.Tokens
+	}
+	close(waiting)
+	done := len(all) - len(waiting)
+	var workers sync.WaitGroup
+	for range s.Parallel {
+		workers.Go(func() {
+			for a := range waiting {
+				if ctx.Err() != nil {
+					return
+				}
+				t, err := s.run(ctx, a)
+				s.mu.Lock()
+				done, failure = done+1, cmp.Or(failure, err)
+				s.Ended(t, done, len(all))
+				s.mu.Unlock()
+			}
+		})
+	}
+	if workers.Wait(); ctx.Err() != nil {
+		return errStopped
+	}
+	return failure
+}
