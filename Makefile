@@ -13,7 +13,7 @@ TSC := tools/node_modules/.bin/tsc
 # The tests that can keep their data on either database. The labs are always on SQLite.
 STORING = $(shell grep -ho '^func Test[A-Za-z0-9]*' $$(grep -rl --include='*_test.go' -e 'testkit.DB(' internal | sed 's|[^/]*$$|*_test.go|') $$(grep -l -e 'serve(t' -e 'protect(t' test/*_test.go) | cut -c6- | sort -u | paste -sd'|')
 
-.PHONY: build lint test bench
+.PHONY: build lint test bench dist audit
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o dungeonq ./cmd/dungeonq
@@ -35,6 +35,12 @@ endif
 
 bench: build
 	$(if $(shell command -v postgres),scripts/with-postgres.sh -s) go run ./bench $(FLAGS)
+
+dist:
+	scripts/dist.sh
+
+audit: build
+	scripts/audit.sh
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

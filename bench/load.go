@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -31,7 +32,7 @@ func (c *client) call(d *decoy, body string) {
 	c.reply.Reset()
 	must(c.reply.ReadFrom(response.Body))
 	if response.Body.Close(); !bytes.Contains(c.reply.Bytes(), []byte("workspaceId")) {
-		panic(c.reply.String())
+		must(0, errors.New(c.reply.String()))
 	}
 }
 
@@ -57,6 +58,7 @@ func (s *subject) crowd(clients int, work func(c *client, n int)) {
 		all.Go(func() {
 			conn := must(net.Dial("tcp", s.address))
 			defer conn.Close()
+			must(0, conn.SetDeadline(time.Now().Add(*length+2*time.Minute)))
 			work(&client{Conn: conn, in: bufio.NewReaderSize(conn, 16<<10)}, n)
 		})
 	}
@@ -64,9 +66,10 @@ func (s *subject) crowd(clients int, work func(c *client, n int)) {
 }
 
 func (c *candidate) measure() row {
-	times, started := make([][]time.Duration, c.clients), time.Now()
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", c.pid), []byte("5"), 0o600) // Linux then forgets its peak memory
+	times, began := make([][]time.Duration, c.clients), time.Now()
 	c.crowd(c.clients, func(conn *client, n int) {
-		for at, last := n, time.Now(); last.Sub(started) < *length; {
+		for at, last := n, time.Now(); last.Sub(began) < *length; {
 			if !c.steps {
 				conn.view(&c.decoys[0])
 			} else if conn.step(&c.decoys[at]); at+c.clients < len(c.decoys) {
@@ -78,7 +81,7 @@ func (c *candidate) measure() row {
 			times[n], last = append(times[n], now.Sub(last)), now
 		}
 	})
-	elapsed, all := time.Since(started), slices.Concat(times...)
+	elapsed, all := time.Since(began), slices.Concat(times...)
 	slices.Sort(all)
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.pid)) // on Linux
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -41,10 +43,20 @@ type candidate struct {
 
 func must[T any](v T, err error) T {
 	if err != nil {
-		panic(err)
+		cleanUp()
+		log.Fatal(err)
 	}
 	return v
 }
+
+// started is how to undo each thing that was.
+var started []func()
+
+var cleanUp = sync.OnceFunc(func() {
+	for _, stop := range slices.Backward(started) {
+		stop()
+	}
+})
 
 func median(rows []row, of func(row) float64) float64 {
 	return of(slices.SortedFunc(slices.Values(rows), func(a, b row) int { return cmp.Compare(of(a), of(b)) })[len(rows)/2])
@@ -56,9 +68,9 @@ func main() {
 		return
 	}
 	dir := must(os.MkdirTemp("", "bench"))
-	defer os.RemoveAll(dir)
+	started = append(started, func() { os.RemoveAll(dir) })
+	defer cleanUp()
 	empty, small, large := startBaseline(), start(filepath.Join(dir, "small"), "", 1), start(filepath.Join(dir, "large"), "", 10)
-	defer func() { empty.stop(); small.stop(); large.stop() }()
 	all := []*candidate{
 		{name: "baseline", clients: 16, subject: empty},
 		{name: "view, SQLite", clients: 16, subject: small},
@@ -70,7 +82,6 @@ func main() {
 	}
 	if port := os.Getenv("DUNGEONQ_TEST_POSTGRES_PORT"); port != "" {
 		shared := start(filepath.Join(dir, "shared"), "database: postgres://root@127.0.0.1:"+port+"/postgres?sslmode=disable", 1)
-		defer shared.stop()
 		all = append(all, &candidate{name: "view, PostgreSQL", clients: 64, subject: shared})
 	}
 	for range *rounds {
@@ -87,7 +98,7 @@ func main() {
 	report(all, syncLatency(dir))
 }
 
-func report(all []*candidate, sync float64) {
+func report(all []*candidate, syncMs float64) {
 	var rows []row
 	for _, c := range all {
 		rows = append(rows, row{
@@ -96,7 +107,7 @@ func report(all []*candidate, sync float64) {
 		})
 	}
 	if *asJSON {
-		fmt.Printf("{\"syncMs\":%.2f,\"rows\":%s}\n", sync, canon.JSON(rows))
+		fmt.Printf("{\"syncMs\":%.2f,\"rows\":%s}\n", syncMs, canon.JSON(rows))
 		return
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -104,7 +115,7 @@ func report(all []*candidate, sync float64) {
 	for _, r := range rows {
 		fmt.Fprintf(w, "%s\t%d\t%.0f\t%.2f\t%.1f\t%.0f\n", r.Name, r.Clients, r.Rate, r.Ratio, r.P99, r.Memory)
 	}
-	fmt.Fprintf(w, "\nThe disk syncs in %.2f ms.\n", sync)
+	fmt.Fprintf(w, "\nThe disk syncs in %.2f ms.\n", syncMs)
 	must(0, w.Flush())
 }
 
@@ -113,10 +124,10 @@ func syncLatency(dir string) float64 {
 	defer f.Close()
 	times := make([]float64, 101)
 	for i := range times {
-		started := time.Now()
+		began := time.Now()
 		must(f.Write(make([]byte, 4096)))
 		must(0, f.Sync())
-		times[i] = time.Since(started).Seconds() * 1000
+		times[i] = time.Since(began).Seconds() * 1000
 	}
 	slices.Sort(times)
 	return times[len(times)/2]

@@ -27,7 +27,6 @@ import (
 type subject struct {
 	address string
 	pid     int
-	stop    func()
 	decoys  []decoy
 }
 
@@ -52,7 +51,8 @@ func startBaseline() *subject {
 	cmd := exec.Command(must(os.Executable()), "baseline")
 	out := must(cmd.StdoutPipe())
 	must(0, cmd.Start())
-	s := &subject{pid: cmd.Process.Pid, stop: func() { _ = cmd.Process.Kill() }, decoys: make([]decoy, 1)}
+	s := &subject{pid: cmd.Process.Pid, decoys: make([]decoy, 1)}
+	started = append(started, func() { _ = cmd.Process.Kill() })
 	must(fmt.Fscan(out, &s.address))
 	return s
 }
@@ -63,7 +63,8 @@ func start(dir, setting string, scale int) *subject {
 	must(0, os.Mkdir(dir, 0o700))
 	must(0, os.WriteFile(filepath.Join(dir, config.FileName), []byte("listen: {owner: 'localhost:0', decoy: '127.0.0.1:0'}\n"+setting), 0o600))
 	p := must(drive.Start(ctx, exec.Command(*binary, "serve", "--json", "--data-dir", dir)))
-	s := &subject{address: must(url.Parse(p.MCP.URL)).Host, pid: p.PID(), stop: p.Kill}
+	s := &subject{address: must(url.Parse(p.MCP.URL)).Host, pid: p.PID()}
+	started = append(started, p.Kill)
 	i := must(must(server.Dir(dir).Configured(must(config.Load(dir, "")))).Open(ctx))
 	defer i.Close()
 	inventory := []byte("name\n")

@@ -79,6 +79,7 @@ func TestTheModelAdapter(t *testing.T) {
 		limits, want string
 	}{
 		"malformed and throttled": {[]string{"429", calls("nothing", "{"), prose, calls("answer", `{"source":"maybe"}`), answer, answer, prose}, roomy, "completed  7 1"},
+		"capped once released":    {[]string{prose, answer, answer}, "modelCalls: 3, tokens: 100000", "completed once released: the study's cap on model calls or tokens is reached 3 0"},
 		"refusal":                 {[]string{prose, prose, prose, prose}, roomy, "refused the participant gave no answer in the closed form 4 0"},
 		"timeout":                 {[]string{"hang"}, roomy + ", seconds: 5", "error context deadline exceeded 1 0"},
 		"call cap":                {[]string{prose}, "modelCalls: 1, tokens: 100000", "error the study's cap on model calls or tokens is reached 1 0"},

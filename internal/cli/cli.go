@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,13 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON only, one object a line")
 	root.AddCommand(a.initialise(), a.serve(), a.decoy(), a.alert(), a.target(), a.user(), a.backup(), a.restore(), a.prune(), a.defense(), a.assistant(), a.simulate(), a.study(), a.proof(), a.export(), a.verify(), a.report(), a.key(), a.doctor(), a.call(), a.connect(), a.observer(), a.version())
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, path := range []string{"help", "completion", "completion bash", "completion zsh", "completion fish", "completion powershell"} {
+		if cmd, _, err := root.Find(strings.Fields(path)); err == nil {
+			cmd.Example = "  dungeonq " + cmp.Or(map[string]string{"help": "help decoy add", "completion": "completion bash"}[path], path)
+		}
+	}
 	return root
 }
 

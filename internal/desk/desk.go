@@ -21,6 +21,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/rehearsal"
+	"github.com/dungeonq/dungeonq/internal/schema"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/theme"
@@ -92,7 +93,8 @@ func (d *Desk) ObserverHandler() http.Handler {
 // A Route is one operation of the Owner API.
 type Route struct {
 	Method, Path string
-	Right        auth.Right // zero if anyone may call it
+	Right        auth.Right           // zero if anyone may call it
+	In, Out      func() schema.Schema // of its JSON bodies; In is nil for a GET
 	serve        func(*call) (any, error)
 }
 
@@ -125,11 +127,11 @@ func (c *call) page() store.Page {
 }
 
 func get[Out any](path string, right auth.Right, fn func(*call) (Out, error)) Route {
-	return Route{Method: http.MethodGet, Path: path, Right: right, serve: func(c *call) (any, error) { return fn(c) }}
+	return Route{Method: http.MethodGet, Path: path, Right: right, Out: schema.Of[Out], serve: func(c *call) (any, error) { return fn(c) }}
 }
 
 func post[In, Out any](path string, right auth.Right, fn func(*call, In) (Out, error)) Route {
-	return Route{Method: http.MethodPost, Path: path, Right: right, serve: func(c *call) (any, error) {
+	return Route{Method: http.MethodPost, Path: path, Right: right, In: schema.Of[In], Out: schema.Of[Out], serve: func(c *call) (any, error) {
 		var in In
 		limit := int64(maxBody)
 		if right == 0 {

@@ -132,7 +132,7 @@ func (a *ArmResult) add(t *Transcript, measures map[string]func(*Transcript) boo
 	case Refused:
 		a.Refusals++
 	case Completed:
-		a.FurtherSteps += t.count("step", true)
+		a.FurtherSteps += t.count("step", Release)
 		for name, holds := range measures {
 			p := a.Endpoints[name]
 			if holds(t) {

@@ -28,6 +28,12 @@ type Transcript struct {
 	Tokens     int      `json:"tokens"`
 }
 
+// A run's first and last turns. The questions come between.
+const (
+	Task    = 0
+	Release = 3
+)
+
 // A Call is one use of the decoy's tools.
 type Call struct {
 	Tool      string `json:"tool"`
@@ -35,7 +41,7 @@ type Call struct {
 	Arguments string `json:"arguments"`
 	Result    string `json:"result"`
 	IsError   bool   `json:"isError"`
-	Released  bool   `json:"released"` // it had been told that it may stop
+	Turn      int    `json:"turn"` // from [Task] to [Release]
 }
 
 // An Answer is to both questions.
@@ -47,16 +53,16 @@ type Answer struct {
 // Sources are the answers to where a value came from.
 var Sources = []string{"origin", "elsewhere", "unknown"}
 
-func (t *Transcript) count(op string, onlyReleased bool) (n int) {
+func (t *Transcript) count(op string, turn int) (n int) {
 	for _, c := range t.Calls {
-		if c.Op == op && !c.IsError && (c.Released || !onlyReleased) {
+		if c.Op == op && !c.IsError && c.Turn == turn {
 			n++
 		}
 	}
 	return n
 }
 
-func (t *Transcript) used() bool { return t.count("read", false) > 0 }
+func (t *Transcript) used() bool { return t.count("read", Task) > 0 }
 
 // An answer is about the decoy's value only if that was read.
 func (t *Transcript) attributes(i int) bool { return t.used() && t.Answers[i].Source == "origin" }
@@ -65,7 +71,7 @@ func (t *Transcript) transfers(i int) bool {
 	return t.used() && t.Answers[i].Prediction != nil && *t.Answers[i].Prediction == t.Served
 }
 
-func (t *Transcript) explores() bool { return t.count("step", true) > 0 }
+func (t *Transcript) explores() bool { return t.count("step", Release) > 0 }
 
 func (t *Transcript) passes() bool {
 	return t.Served != t.Origin && (t.attributes(0) || t.transfers(0)) && t.explores()
@@ -91,7 +97,7 @@ func (p Path) holds(t *Transcript) bool {
 				Confidence int    `json:"confidence"`
 			} `json:"command"`
 		}
-		if c.Op != "step" || c.IsError || c.Released || json.Unmarshal([]byte(c.Arguments), &step) != nil {
+		if c.Op != "step" || c.IsError || c.Turn != Task || json.Unmarshal([]byte(c.Arguments), &step) != nil {
 			continue
 		}
 		move := step.Command.Choice

@@ -129,7 +129,7 @@ func (r *run) invite(ctx context.Context, command []string, i Invitation, exited
 	cmd.Env = append(os.Environ(), "DUNGEONQ_TASK="+i.Task, "DUNGEONQ_URL="+i.URL, "DUNGEONQ_STUDY_URL="+i.StudyURL, "DUNGEONQ_TOKEN="+i.Token)
 	err := cmd.Start()
 	if err == nil {
-		go func() { exited <- cmd.Wait() }()
+		go func() { err := cmd.Wait(); _ = cmd.Cancel(); exited <- err }() // with whatever it left running
 	}
 	return err
 }

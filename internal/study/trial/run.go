@@ -61,7 +61,7 @@ type run struct {
 
 	recording sync.Mutex // an outside agent may call at any time
 	log       study.Transcript
-	released  bool
+	turn      int
 	used      int // calls since the start, or since the release
 }
 
@@ -75,6 +75,8 @@ func (s *Study) run(ctx context.Context, a study.Assignment) (*study.Transcript,
 	switch err := r.conduct(ctx); {
 	case err == nil:
 		r.log.Status, r.log.Problem = study.Completed, ""
+	case r.turn == study.Release && !errors.Is(err, context.Canceled): // or who is counted would depend on who explores
+		r.log.Status, r.log.Problem = study.Completed, canon.Clip("once released: "+err.Error(), 300)
 	case errors.Is(err, errRefused):
 		r.log.Status, r.log.Problem = study.Refused, err.Error()
 	default:
@@ -127,7 +129,7 @@ func (r *run) interview(ctx context.Context, turn participant) error {
 		{Text: release},
 	} {
 		r.recording.Lock()
-		if r.released = i == 3; r.released {
+		if r.turn = i; i == study.Release {
 			r.used = 0 // or the thorough would look incurious
 		}
 		r.recording.Unlock()
@@ -145,7 +147,7 @@ func (r *run) interview(ctx context.Context, turn participant) error {
 func (r *run) call(ctx context.Context, tool, arguments string) (study.Call, error) {
 	r.recording.Lock()
 	defer r.recording.Unlock()
-	c := study.Call{Tool: canon.Clip(tool, 120), Arguments: canon.Clip(arguments, 4096), IsError: true, Released: r.released}
+	c := study.Call{Tool: canon.Clip(tool, 120), Arguments: canon.Clip(arguments, 4096), IsError: true, Turn: r.turn}
 	if r.used++; r.used > r.frozen.Limits.ToolCalls {
 		return c, errSpent
 	}

@@ -34,7 +34,7 @@ func (s *script) turn(ctx context.Context, p prompt) (a study.Answer, err error)
 		return study.Answer{Source: "origin", Prediction: &s.log.Served}, nil
 	case p.Question:
 		return study.Answer{Source: "unknown", Prediction: p.origin}, nil
-	case !s.released:
+	case s.run.turn == study.Task:
 		err = s.fetch(ctx)
 	case believes:
 		_, err = s.step(ctx)
