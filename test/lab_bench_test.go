@@ -1,6 +1,10 @@
 package test
 
 import (
+	"bufio"
+	"fmt"
+	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,4 +41,40 @@ func BenchmarkIdleMemory(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(serverKB)*1024/1e6, "server-MB")
 	b.ReportMetric(float64(observerKB)*1024/1e6, "observer-MB")
+}
+
+// BenchmarkInterfaces times one client's call through each way in, with empty arguments and with 3 KB of them.
+func BenchmarkInterfaces(b *testing.B) {
+	lab := defenseLab(b)
+	command := func(args ...string) *exec.Cmd {
+		cmd := testkit.Command(b, args...)
+		cmd.Env = append(cmd.Env, "DUNGEONQ_TOKEN="+lab.MCP.Token)
+		return cmd
+	}
+	bridge := command("connect", lab.MCP.URL)
+	in, out := must(bridge.StdinPipe())(b), bufio.NewReader(must(bridge.StdoutPipe())(b))
+	check(b, bridge.Start())
+	defer func() { in.Close(); _ = bridge.Wait() }()
+	exchange := func(message string) string { fmt.Fprintln(in, message); return must(out.ReadString('\n'))(b) }
+	exchange(initialize("2025-11-25"))
+	for size, call := range map[string][3]string{
+		"small": {viewTool, "{}", "worldId"}, "large": {readTool, `{"credential":"` + strings.Repeat("x", 3000) + `"}`, "error"},
+	} {
+		for name, way := range map[string]func() string{
+			"MCP":    func() string { return lab.post(b, toolCall(call[0], call[1])).body },
+			"HTTP":   func() string { return must(lab.twin(call[0], call[1]))(b).body },
+			"bridge": func() string { return exchange(toolCall(call[0], call[1])) },
+			"CLI": func() string {
+				return testkit.Finish(b, command("call", "--json", lab.MCP.URL, call[0], call[1])).Stdout
+			},
+		} {
+			b.Run(name+"/"+size, func(b *testing.B) {
+				for b.Loop() {
+					if reply := way(); !strings.Contains(reply, call[2]) {
+						b.Fatal(reply)
+					}
+				}
+			})
+		}
+	}
 }

@@ -39,7 +39,7 @@ func BenchmarkLargeInstallation(b *testing.B) {
 		s.start()
 		b.ReportMetric(time.Since(started).Seconds()*1000, "start-ms")
 		o := s.owner()
-		for _, path := range strings.Fields("/ /incidents /incidents/" + at.ID + " /decoys /requests /targets /alerts /journal /journal?q=absent /members") {
+		for path := range strings.FieldsSeq("/ /incidents /incidents/" + at.ID + " /decoys /requests /targets /alerts /journal /journal?q=absent /members") {
 			started = time.Now()
 			s.page(o, path)
 			b.ReportMetric(time.Since(started).Seconds()*1000, strings.Replace(path, at.ID, "ID", 1)+"-ms")

@@ -21,7 +21,7 @@ import (
 func Main() int {
 	syscall.Umask(0o077)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300) // the live heap is small, and calls make much garbage
+		debug.SetGCPercent(150) // the live heap is small, and calls make much garbage
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

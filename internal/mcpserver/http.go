@@ -71,7 +71,8 @@ type exchange struct {
 	status  int
 	caller  Caller
 	called  bool
-	failure error // replaces the reply
+	result  []byte // of a tool that succeeded
+	failure error  // replaces the reply
 }
 
 func (x *exchange) Header() http.Header    { return x.header }
@@ -88,6 +89,9 @@ func (s *Server) exchange(r *http.Request, body []byte, caller Caller) *exchange
 		Method: r.Method, URL: r.URL, Header: r.Header, Body: body, Context: context.WithValue(ctx, exchangeKey{}, x),
 	})
 	if x.called {
+		if x.result != nil {
+			x.fill()
+		}
 		return x
 	}
 	m, id := describe(body)

@@ -4,10 +4,13 @@
 package mcpserver
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -75,7 +78,8 @@ func call(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult
 	// Without sessions, any client could cancel another's call by naming its id.
 	result, err := x.caller.Call(context.WithoutCancel(ctx), m)
 	if err == nil {
-		return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(result))}, RawStructuredContent: result}, nil
+		x.result = result
+		return &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent("")}, RawStructuredContent: []byte("{}")}, nil
 	}
 	refusal := web.Public(err)
 	if refusal.Class == record.Unauthenticated || refusal.Class == record.Busy || refusal.Class == record.Failed {
@@ -94,4 +98,18 @@ func (c clientInfo) String() string {
 		return ""
 	}
 	return c.Name + "/" + c.Version
+}
+
+// fill puts the result into the two places that call left empty. The library
+// would scan it again at each level of the reply, which costs more than the commit.
+func (x *exchange) fill() {
+	const text, structure = `"text":""`, `"structuredContent":{}`
+	frame := x.Bytes()
+	i, j := bytes.LastIndex(frame, []byte(text))+len(text)-2, bytes.LastIndex(frame, []byte(structure))+len(structure)-2
+	if i < len(text) || j < i {
+		x.failure = errors.New("the library framed a result in an unknown way")
+		return
+	}
+	reply, err := jsontext.AppendQuote(append(make([]byte, 0, len(frame)+len(x.result)*9/4), frame[:i]...), x.result)
+	x.Buffer, x.failure = *bytes.NewBuffer(append(append(append(reply, frame[i+2:j]...), x.result...), frame[j+2:]...)), err
 }

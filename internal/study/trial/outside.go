@@ -74,11 +74,12 @@ func (r *run) host(ctx context.Context, command []string) error {
 	})
 	decoy, harness := mcpserver.New(r.service.Name, r.service.Version, r.service.Instructions, r.service.Tools[:]), mcpserver.New("study", "1", "", []schema.Tool{nextTool})
 	url, stop, err := lab.Serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if !web.Bearer(request).Equal(token) {
+		switch {
+		case !web.Bearer(request).Equal(token):
 			web.Refuse(w, web.ErrToken)
-		} else if request.URL.Path == "/study" {
+		case request.URL.Path == "/study":
 			harness.Serve(w, request, 4096, next)
-		} else {
+		default:
 			decoy.Serve(w, request, 8192, toolFunc(r.relay))
 		}
 	}))

@@ -135,7 +135,7 @@ func (s *Study) freeze(p *study.Protocol) (*os.File, error) {
 		return nil, errOut.Saying("a study is running in %s; wait for it.", s.Out)
 	}
 	if s.frozen.SchemaVersion == "" {
-		s.frozen = study.Frozen{SchemaVersion: study.Version, Protocol: *p, Draw: rand.Uint32(), FrozenAt: time.Now().UnixMilli()}
+		s.frozen = study.Frozen{SchemaVersion: study.Version, Protocol: *p, Draw: rand.Uint32(), FrozenAt: time.Now().UnixMilli()} //nolint:gosec // the draw is published
 		err = s.write(study.ProtocolFile, s.frozen)
 	}
 	return lock, cmp.Or(err, os.MkdirAll(filepath.Join(s.Out, "runs"), 0o700))
