@@ -11,7 +11,7 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TSC := tools/node_modules/.bin/tsc
 
 # The tests that can keep their data on either database. The labs are always on SQLite.
-STORING = $(shell grep -ho '^func Test[A-Za-z0-9]*' $$(grep -rl --include='*_test.go' -e 'testkit.DB(' internal | sed 's|[^/]*$$|*_test.go|') $$(grep -l -e 'serve(t' -e 'protect(t' test/*_test.go) | cut -c6- | sort -u | paste -sd'|')
+STORING = $(shell grep -ho '^func Test[A-Za-z0-9]*' $$(grep -rl --include='*_test.go' -e 'testkit.DB.t' internal | sed 's|[^/]*$$|*_test.go|') $$(grep -l -e ' serve.t,' -e ' protect.t,' test/*_test.go) | cut -c6- | sort -u | paste -sd'|')
 
 .PHONY: build lint test bench dist audit
 

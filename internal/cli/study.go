@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -36,6 +37,7 @@ func (a *app) study() *cobra.Command {
 		if s.Parallel < 1 || s.Parallel > 64 {
 			return errUsage.Saying("--parallel must be from 1 to 64.")
 		}
+		slog.SetLogLoggerLevel(slog.LevelWarn) // each run's lab would announce its incident
 		results, err := s.Run(ctx, args[0])
 		if err == nil {
 			a.emit(results, func() { a.sayStudy(results) })
