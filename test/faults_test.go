@@ -1,8 +1,12 @@
 package test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -120,4 +124,24 @@ func TestADatabaseRestartAndACutConnection(t *testing.T) {
 	c.SQL(`SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity WHERE application_name LIKE 'dungeonq%%'`)
 	testkit.Eventually(t, "recovery", s.viewed)
 	s.host("doctor").Want(t, 0, "PostgreSQL answers")
+}
+
+func TestOversizedDeepAndSlowInputIsRefused(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.plant("ci")
+	slow := must(net.Dial("tcp", must(url.Parse(s.MCP.URL))(t).Host))(t)
+	defer slow.Close()
+	fmt.Fprint(slow, "POST /mcp HTTP/1.1\r\nHost: ")
+	for range 20 {
+		for _, arguments := range []string{`"` + strings.Repeat("x", 16<<20) + `"`, `{"a":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}"} {
+			if a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", arguments)); err == nil && strings.Contains(a.body, "workspaceId") {
+				t.Fatalf("%.20s was served", arguments)
+			}
+		}
+	}
+	check(t, slow.SetDeadline(time.Now().Add(time.Minute)))
+	if _, err := io.ReadAll(slow); errors.Is(err, os.ErrDeadlineExceeded) || !s.viewed() {
+		t.Errorf("the slow request was kept, or the decoy is down: %v", err)
+	}
 }

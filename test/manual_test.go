@@ -27,7 +27,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	}
 }
 
-// Every command in the manual is given to the program. Those that need no server or earlier step run in full.
+// Every command in the manual is given to the program. Those that end by themselves run in full.
 func TestTheManual(t *testing.T) {
 	t.Parallel()
 	root, dir := testkit.Root(t), t.TempDir()
@@ -47,5 +47,9 @@ func TestTheManual(t *testing.T) {
 		}
 	}
 	check(t, os.Symlink(filepath.Join(root, "examples"), filepath.Join(dir, "examples")))
-	shell(t, dir, blocks(t, "docs/studies.md")[0]).Want(t, 0, "Valid study")
+	check(t, os.Symlink(serve(t, "").DataDir, filepath.Join(dir, "data")))
+	script := slices.Concat(blocks(t, "docs/labs.md")[3:], blocks(t, "docs/scenarios.md"), blocks(t, "docs/planting.md"), blocks(t, "docs/evidence.md")[:1], blocks(t, "docs/studies.md"))
+	for _, block := range script {
+		shell(t, dir, block).Want(t, 0)
+	}
 }

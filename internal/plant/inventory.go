@@ -30,6 +30,7 @@ func ParseInventory(file []byte) ([]Spec, error) {
 	if err != nil {
 		return nil, errInventory.Saying("%v.", err)
 	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")) // Excel can still end lines with CR alone
 	for _, separator := range ",;\t" {
 		r := csv.NewReader(bytes.NewReader(text))
 		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
