@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -109,7 +110,9 @@ func TestDoctorNamesEachFaultAndItsRemedy(t *testing.T) {
 		"damaged CA":     {spoil("tls/ca-private.pem"), "certificate", `"remedy":"restore it`},
 		"wrong CA file":  {spoil("tls/ca.pem"), "certificate", `"remedy":"restart the server`},
 		"no key":         {remove("key"), "key", "key file back"},
-		"another key":    {func(t *testing.T, d server.Dir) { check(t, keys.Create(d.KeyFile())) }, "key", "key file back"},
+		"another key": {func(t *testing.T, d server.Dir) {
+			check(t, errors.Join(os.Remove(d.KeyFile()), keys.Create(d.KeyFile())))
+		}, "key", "key file back"},
 		"no database":    {spoil("dungeonq.db"), "database journal", "restore the database"},
 		"newer database": {sql(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`), "database journal", "run that release"},
 		"damaged page": {func(t *testing.T, d server.Dir) {
