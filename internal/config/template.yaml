@@ -21,9 +21,9 @@ listen:
 # heartbeat: 24h
 
 # What a decoy can guard. The first is made up, for practice. Try them with: dungeonq target check
-# To run several replicas, give each the same PostgreSQL database and key file.
-# database: postgres://dungeonq@db.internal/dungeonq
-
 # targets:
 #   - {name: practice, kind: synthetic}
 #   - {name: orders-db, kind: postgres, adminUrl: "env:ROTATOR_URL", role: orders_app, store: {kind: file, path: db-password}}
+
+# To run several replicas, give each the same PostgreSQL database and key file.
+# database: postgres://dungeonq@db.internal/dungeonq

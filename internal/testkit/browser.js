@@ -25,6 +25,7 @@
    * @param {string} name
    */
   function named(selector, name) {
+    if (document.readyState !== "complete") throw new Error("the page is loading"); // and its script is not listening yet
     const shown = [...document.querySelectorAll(selector)]
       .filter((el) => el instanceof HTMLElement)
       .filter((el) => el.checkVisibility({ visibilityProperty: true }));
