@@ -10,7 +10,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
@@ -83,26 +82,6 @@ func (o *Outbox) deliverOne(ctx context.Context, c Channel) error {
 	case <-ctx.Done():
 	}
 	return err
-}
-
-// A Trial is what came of one test message.
-type Trial struct {
-	Channel string `json:"channel"`
-	State   State  `json:"state"`
-	Detail  string `json:"detail"`
-}
-
-// Try sends a test message at once, without the outbox.
-func Try(ctx context.Context, c Channel) Trial {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
-	receipt, err := c.Sender.Send(ctx, Message{
-		ID: secret.ID("alert"), Topic: Test, At: time.Now().UnixMilli(), Title: "This is a test of an alert channel", Facts: []Fact{{"Channel", c.Name}},
-	})
-	if err != nil {
-		return Trial{c.Name, Failed, err.Error()}
-	}
-	return Trial{c.Name, c.success(), receipt}
 }
 
 func settle(tx *store.Tx, d Delivery, receipt string, failure error, rejection *Rejection) {

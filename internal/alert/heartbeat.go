@@ -10,12 +10,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
-// Tell journals a fact, and alerts of it.
-func (o *Outbox) Tell(tx *store.Tx, f journal.Fact, m Message) {
-	m.EventID, m.Incident = journal.Append(tx, f), f.Incident
-	o.Raise(tx, m)
-}
-
 // Beat raises a heartbeat if every has passed since the last one, from whichever process.
 func (o *Outbox) Beat(ctx context.Context, every time.Duration) error {
 	due := func(r store.Reader, now time.Time) (bool, error) {

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"crypto/rand"
 	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/journal"
@@ -42,24 +41,6 @@ func (a *account) columns() []any {
 
 // normalName undoes what phone keyboards do to a name.
 func normalName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
-
-// A Generated password has 130 random bits and is ready to store.
-type Generated struct {
-	Password  secret.Value
-	hash, tag string
-}
-
-// Generate makes a password. It is slow, so call it outside a transaction.
-func (p *People) Generate() Generated {
-	password := secret.New(rand.Text())
-	return Generated{Password: password, hash: hashPassword(password), tag: p.tag(password)}
-}
-
-// tag recognises a generated password without the slow hash. Such a password
-// cannot be guessed, so whoever presents it is no stranger.
-func (p *People) tag(password secret.Value) string {
-	return p.ring.Token("generated password", password.Reveal()).Hash()
-}
 
 // Found makes an installation's first Owner.
 func Found(tx *store.Tx, name string, g Generated) {

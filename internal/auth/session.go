@@ -4,10 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-webauthn/webauthn/webauthn"
-
 	"github.com/dungeonq/dungeonq/internal/journal"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
@@ -17,26 +14,6 @@ const (
 	IdleLife     = 30 * time.Minute
 	AbsoluteLife = 12 * time.Hour
 )
-
-// People signs members in and looks after their accounts.
-type People struct {
-	// Changed, if set, is told of each change to how someone can get in, with its journal event.
-	Changed func(tx *store.Tx, sequence int64, kind, who, by string)
-	// Distrusted, if set, runs when a member's earlier approvals must stop counting.
-	Distrusted func(tx *store.Tx, memberID string)
-
-	relying *webauthn.WebAuthn // nil where passkeys cannot work
-	db      *store.DB
-	ring    *keys.Ring
-	// Strangers queue for the password hash apart from those already known,
-	// so no flood of guesses delays the Owner.
-	known, strangers *lane
-}
-
-// NewPeople returns the members in db.
-func NewPeople(db *store.DB, ring *keys.Ring) *People {
-	return &People{db: db, ring: ring, known: newLane(), strangers: newLane()}
-}
 
 // A Session is a signed-in member. The zero Session holds no right.
 type Session struct {

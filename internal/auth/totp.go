@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"crypto/rand"
 	"strings"
 	"time"
 
@@ -16,8 +15,6 @@ import (
 
 // ErrNoEnrolment refuses a confirmation that has nothing to confirm.
 var ErrNoEnrolment = record.Refuse(record.Conflict, "TOTP_NOT_STARTED", "Start setting up an authenticator first, in this session.")
-
-const recoveryCodes = 10
 
 // An Enrolment is what an authenticator app needs. It is shown once.
 type Enrolment struct{ Secret, URI secret.Value }
@@ -71,34 +68,6 @@ func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) 
 		return nil
 	})
 	return codes, err
-}
-
-// RenewRecoveryCodes replaces the member's recovery codes.
-func (p *People) RenewRecoveryCodes(ctx context.Context, s Session, proof Proof) (codes []secret.Value, err error) {
-	if !s.member.HasFactor() {
-		return nil, ErrNoEnrolment.Saying("Recovery codes stand in for a second factor. Set one up first.")
-	}
-	err = p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
-		codes = p.issueRecoveryCodes(tx, s.member)
-		p.changed(tx, "RECOVERY_CODES_RENEWED", s.member.Name, change{By: s.member.Name})
-		return nil
-	})
-	return codes, err
-}
-
-func (p *People) issueRecoveryCodes(tx *store.Tx, m Member) []secret.Value {
-	tx.Exec(`DELETE FROM recovery_code WHERE member = $1`, m.ID)
-	codes := make([]secret.Value, recoveryCodes)
-	for i := range codes {
-		t := rand.Text()
-		codes[i] = secret.New(t[0:4] + "-" + t[4:8] + "-" + t[8:12] + "-" + t[12:16])
-		tx.Exec(`INSERT INTO recovery_code VALUES ($1, $2)`, m.ID, p.recoveryHash(codes[i]))
-	}
-	return codes
-}
-
-func (p *People) recoveryHash(code secret.Value) string {
-	return p.ring.Token("recovery code", normalCode(code)).Hash()
 }
 
 // normalCode drops the spaces and hyphens that people type or paste.

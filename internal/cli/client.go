@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/server"
 )
 
 func endpoint(address, caFile string) (o mcpclient.Options, err error) {
@@ -105,35 +105,23 @@ func (a *app) connect() *cobra.Command {
 	return cmd
 }
 
-// A clientChoice is the value of --mcp-config.
-type clientChoice string
-
-func (c *clientChoice) define(cmd *cobra.Command) {
-	cmd.Flags().Var(c, "mcp-config", "also print an MCP client's configuration: "+strings.Join(mcpclient.Clients, ", ")+" or all")
-}
-
-func (c *clientChoice) String() string { return string(*c) }
-func (*clientChoice) Type() string     { return "client" }
-
-func (c *clientChoice) Set(name string) error {
-	if name != "all" && !slices.Contains(mcpclient.Clients, name) {
-		return fmt.Errorf("choose %s or all", strings.Join(mcpclient.Clients, ", "))
+// token comes from the environment, since other users can read a process's arguments.
+func token() (secret.Value, error) {
+	t := secret.New(strings.TrimSpace(os.Getenv("DUNGEONQ_TOKEN")))
+	if t.IsZero() {
+		return t, errUsage.Saying("set DUNGEONQ_TOKEN to the token.")
 	}
-	*c = clientChoice(name)
-	return nil
+	return t, nil
 }
 
-// snippets returns the chosen configurations of an endpoint, which stdio clients reach through program.
-func (c *clientChoice) snippets(name, program string, e server.Endpoint) []mcpclient.Snippet {
-	all := mcpclient.Setup{Name: name, URL: e.URL, Token: secret.New(e.Token), Stdio: mcpclient.Entry{
-		Command: program, Args: []string{"connect", e.URL}, Env: map[string]string{"DUNGEONQ_TOKEN": e.Token},
-	}}.Snippets()
-	return slices.DeleteFunc(all, func(s mcpclient.Snippet) bool { return *c != "all" && s.Client != string(*c) })
-}
-
-func (a *app) saySnippets(snippets []mcpclient.Snippet) {
-	for _, s := range snippets {
-		a.say("\n# %s: %s", s.Client, s.File)
-		a.text(s.Text)
+// httpClient trusts caFile alone, or the system's authorities if there is none.
+func httpClient(caFile string) (*http.Client, error) {
+	if caFile == "" {
+		return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
 	}
+	client, err := keys.TrustingClient(caFile)
+	if err != nil {
+		return nil, errUsage.Saying("--ca-file: %v", err)
+	}
+	return client, nil
 }

@@ -3,14 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/server"
@@ -74,24 +71,6 @@ func (a *app) loadInventory(ctx context.Context, i *server.Installation, path st
 	baits, err := i.Planter.Load(ctx, auth.Host{}, file)
 	table(a, baits, "NAME\tSTATUS\tURL\tTOKEN", func(b plant.Bait) []string { return []string{b.Name, b.Status, b.URL, b.Token} })
 	return err
-}
-
-// table prints items in columns, or as one JSON object a line.
-func table[T any](a *app, items []T, heading string, cells func(T) []string) {
-	w := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	defer w.Flush()
-	for n, item := range items {
-		a.emit(item, func() {
-			if n == 0 {
-				fmt.Fprintln(w, heading)
-			}
-			row := cells(item)
-			for i := range row {
-				row[i] = canon.Printable(cmp.Or(row[i], "-"))
-			}
-			fmt.Fprintln(w, strings.Join(row, "\t"))
-		})
-	}
 }
 
 func (a *app) decoyList() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/page"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -46,32 +46,12 @@ func (a *app) export() *cobra.Command {
 	})
 }
 
-func (a *app) report() *cobra.Command {
-	var out string
-	cmd := &cobra.Command{
-		Use: "report PATH", Short: "Make one self-contained page from an export or a proof",
-		Example: "  dungeonq report evidence --out report.html", Args: cobra.ExactArgs(1),
-	}
-	cmd.Flags().StringVar(&out, "out", "", "the HTML file to write")
-	require(cmd, "out")
-	cmd.RunE = a.run(func(_ context.Context, args []string) error {
-		if old, err := readInput(out); err == nil && len(old) > 0 && !evidence.IsReport(old) {
-			return errUsage.Saying("%s exists and is not a report; give --out a new name.", out)
-		}
-		content, fault := evidence.Render(args[0])
-		if content == nil {
-			return fault
-		}
-		if err := keys.WritePrivate(out, content); err != nil {
-			return errUsage.Saying("%v; give --out a file that you can write.", err)
-		}
-		if fault != nil {
-			return a.invalid(fault)
-		}
-		a.emit(struct {
-			Out string `json:"out"`
-		}{out}, func() { a.say("Wrote %s. It opens from disk.", out) })
+func (a *app) key() *cobra.Command {
+	return a.onHost(&cobra.Command{
+		Use: "key", Short: "Print the public key that verifies this installation's evidence", Example: "  dungeonq key --data-dir data > key.pem",
+	}, func(_ context.Context, i *server.Installation, _ []string) error {
+		key := record.Publish(i.Ring.Public())
+		a.emit(key, func() { a.text(key.PublicKey) })
 		return nil
 	})
-	return cmd
 }

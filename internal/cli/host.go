@@ -9,7 +9,6 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -79,14 +78,4 @@ func checked(do hostCommand) hostCommand {
 		}
 		return do(ctx, i, args)
 	}
-}
-
-func (a *app) key() *cobra.Command {
-	return a.onHost(&cobra.Command{
-		Use: "key", Short: "Print the public key that verifies this installation's evidence", Example: "  dungeonq key --data-dir data > key.pem",
-	}, func(_ context.Context, i *server.Installation, _ []string) error {
-		key := record.Publish(i.Ring.Public())
-		a.emit(key, func() { a.text(key.PublicKey) })
-		return nil
-	})
 }

@@ -3,39 +3,14 @@ package cli
 import (
 	"context"
 	"io"
-	"net/http"
 	"net/url"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/observer"
-	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/web"
 )
-
-// token comes from the environment, since other users can read a process's arguments.
-func token() (secret.Value, error) {
-	t := secret.New(strings.TrimSpace(os.Getenv("DUNGEONQ_TOKEN")))
-	if t.IsZero() {
-		return t, errUsage.Saying("set DUNGEONQ_TOKEN to the token.")
-	}
-	return t, nil
-}
-
-// httpClient trusts caFile alone, or the system's authorities if there is none.
-func httpClient(caFile string) (*http.Client, error) {
-	if caFile == "" {
-		return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
-	}
-	client, err := keys.TrustingClient(caFile)
-	if err != nil {
-		return nil, errUsage.Saying("--ca-file: %v", err)
-	}
-	return client, nil
-}
 
 func (a *app) observer() *cobra.Command {
 	var (

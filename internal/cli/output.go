@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -76,4 +78,22 @@ func oneLine(err error) string { return strings.Join(strings.Fields(err.Error())
 // asksForJSON serves a command line that failed to parse.
 func asksForJSON(args []string) bool {
 	return slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
+}
+
+// table prints items in columns, or as one JSON object a line.
+func table[T any](a *app, items []T, heading string, cells func(T) []string) {
+	w := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	defer w.Flush()
+	for n, item := range items {
+		a.emit(item, func() {
+			if n == 0 {
+				fmt.Fprintln(w, heading)
+			}
+			row := cells(item)
+			for i := range row {
+				row[i] = canon.Printable(cmp.Or(row[i], "-"))
+			}
+			fmt.Fprintln(w, strings.Join(row, "\t"))
+		})
+	}
 }

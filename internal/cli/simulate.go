@@ -3,34 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/scenario"
 )
-
-// maxInput is past every format's own limit, which gives the better message.
-const maxInput = 16 << 20
-
-// readInput reads a file that the command line names, or standard input for "-".
-func readInput(path string) ([]byte, error) {
-	f, err := os.Stdin, error(nil)
-	if path != "-" {
-		f, err = os.Open(path)
-	}
-	var content []byte
-	if err == nil {
-		defer f.Close()
-		content, err = io.ReadAll(io.LimitReader(f, maxInput))
-	}
-	if err != nil {
-		return nil, record.Refuse(record.Invalid, "PATH_UNREADABLE", "%v; check the path.", err)
-	}
-	return content, nil
-}
 
 func (a *app) simulate() *cobra.Command {
 	return &cobra.Command{

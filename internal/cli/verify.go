@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -47,18 +46,6 @@ func (a *app) invalid(err error) error {
 		*record.Refusal
 	}{Refusal: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
 	return exitStatus(1)
-}
-
-// readKey returns nil if no file was named.
-func readKey(path *string) (ed25519.PublicKey, error) {
-	if path == nil {
-		return nil, nil
-	}
-	file, err := readInput(*path)
-	if err != nil {
-		return nil, err
-	}
-	return record.ParseKey(file)
 }
 
 func (a *app) list(heading string, items []string) {

@@ -50,15 +50,6 @@ func (c *Config) Channels() ([]alert.Channel, error) {
 	return channels, nil
 }
 
-func (c *Config) address(path string, s Secret) (*url.URL, error) {
-	text, err := c.reveal(path, s)
-	if err != nil {
-		return nil, err
-	}
-	u, err := url.Parse(strings.TrimSpace(text.Reveal()))
-	return u, c.doc.Need(err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http"), path, "must be an http or https URL")
-}
-
 func (c *Config) posted(at string, a Alert) (alert.Sender, error) {
 	u, err := c.address(at+".url", a.URL)
 	var proxy *url.URL

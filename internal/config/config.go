@@ -17,7 +17,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/document"
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -108,37 +107,6 @@ func (c *Config) path(p string) string {
 		return p
 	}
 	return filepath.Join(c.dir, p)
-}
-
-// A Secret is written env:NAME, file:PATH, or as itself.
-type Secret struct{ written secret.Value }
-
-// UnmarshalText keeps what was written opaque.
-func (s *Secret) UnmarshalText(text []byte) error { return s.written.UnmarshalText(text) }
-
-// MarshalText never reveals.
-func (s Secret) MarshalText() ([]byte, error) { return s.written.MarshalText() }
-
-// IsZero reports whether the key was left out.
-func (s Secret) IsZero() bool { return s.written.IsZero() }
-
-// reveal reads the secret of the key at path, which must have one.
-func (c *Config) reveal(path string, s Secret) (secret.Value, error) {
-	value := s.written.Reveal()
-	if name, ok := strings.CutPrefix(value, "env:"); ok {
-		if value = strings.TrimRight(os.Getenv(strings.TrimSpace(name)), "\r\n"); value == "" {
-			return secret.Value{}, c.doc.Fault(path, "names the environment variable %s, which is not set", name)
-		}
-	} else if name, ok := strings.CutPrefix(value, "file:"); ok {
-		file, err := os.ReadFile(c.path(strings.TrimSpace(name)))
-		if err == nil {
-			value, err = canon.Line(file)
-		}
-		if err != nil {
-			return secret.Value{}, c.doc.Fault(path, "names a file that cannot be used: %v", err)
-		}
-	}
-	return secret.New(value), c.doc.Need(value != "", path, "is missing or empty")
 }
 
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9._-]{0,63}$`)

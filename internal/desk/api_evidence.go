@@ -7,11 +7,11 @@ import (
 	"mime"
 	"net/http"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/evidence"
 	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/observer"
+	"github.com/dungeonq/dungeonq/internal/journal"
+	"github.com/dungeonq/dungeonq/internal/record"
 )
 
 // A download is a reply that is streamed as a file.
@@ -53,38 +53,12 @@ func (d *Desk) callsCSV(c *call) (download, error) {
 	return download{name + "-calls.csv", "text/csv; charset=utf-8", func(w io.Writer) error { return incident.WriteCSV(w, c.read, e.Incident, e.Arguments) }}, err
 }
 
-func (d *Desk) checkpoint(c *call) (observer.Update, error) {
-	return observer.ReadUpdate(c.read, d.Notary, c.number("from"))
+type eventList struct {
+	Events []record.Event `json:"events"`
+	more
 }
 
-type tokenList struct {
-	Tokens []auth.Token `json:"tokens"`
-}
-
-func (*Desk) tokens(c *call) (tokenList, error) {
-	all, err := auth.Tokens(c.read)
-	return tokenList{all}, err
-}
-
-type tokenBody struct {
-	Name string    `json:"name"`
-	Kind auth.Kind `json:"kind"`
-	auth.Proof
-}
-
-type issuedToken struct {
-	Name  string `json:"name"`
-	Token string `json:"token"`
-}
-
-func (d *Desk) issueToken(c *call, in tokenBody) (issuedToken, error) {
-	token, err := d.People.IssueToken(c.ctx(), c.session, in.Proof, in.Kind, in.Name)
-	return issuedToken{in.Name, token.Reveal()}, err
-}
-
-func (d *Desk) revokeToken(c *call, _ none) (tokenList, error) {
-	if err := d.People.RevokeToken(c.ctx(), c.session, c.id()); err != nil {
-		return tokenList{}, err
-	}
-	return d.tokens(c)
+func (*Desk) journal(c *call) (eventList, error) {
+	all, err := journal.Search(c.read, c.URL.Query().Get("q"), c.page())
+	return eventList{all, after(c, all, func(e record.Event) int64 { return e.Body.Sequence })}, err
 }

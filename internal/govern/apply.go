@@ -100,31 +100,3 @@ func (c *Control) await(ctx context.Context, id string) (record.Request, error) 
 		}
 	}
 }
-
-// Reconcile settles an unknown outcome by looking, and never changes the target.
-func (c *Control) Reconcile(ctx context.Context, by auth.Caller, id string) (record.Request, error) {
-	var mine *request
-	r, err := c.change(ctx, by, auth.Ask, id, func(tx *store.Tx, r *request, name string) error {
-		mine = nil
-		if r.State == record.Claimed {
-			return nil
-		}
-		if r.State != record.Unknown {
-			return ErrNoReconcile
-		}
-		if r.leased(tx.Now) {
-			return ErrNoReconcile.Saying("This request is being checked right now. Read it again in a moment.")
-		}
-		mine = r
-		c.takeLease(tx, r)
-		r.move(tx, record.Unknown, "ROTATION_RECONCILING", name, r.Note)
-		return nil
-	})
-	if err != nil {
-		return r, err
-	}
-	if mine == nil {
-		return c.await(ctx, id)
-	}
-	return c.work(ctx, mine, lookUp)
-}

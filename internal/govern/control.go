@@ -13,7 +13,6 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -52,24 +51,6 @@ type Control struct {
 	Instance string
 	// DecoyKey returns the credential of an incident's world, or the zero secret.
 	DecoyKey func(r store.Reader, incident string) (secret.Value, error)
-}
-
-// Acknowledge records that a person has seen an incident.
-func (c *Control) Acknowledge(ctx context.Context, by auth.Caller, id string, a incident.Assessment) error {
-	return c.as(ctx, by, auth.Triage, func(tx *store.Tx, name string) error { return incident.Acknowledge(tx, name, id, a) })
-}
-
-// Close ends an incident and denies its unclaimed requests.
-func (c *Control) Close(ctx context.Context, by auth.Caller, id string, a incident.Assessment) error {
-	return c.as(ctx, by, auth.Triage, func(tx *store.Tx, name string) error {
-		if err := incident.Close(tx, name, id, a); err != nil {
-			return err
-		}
-		for _, r := range unclaimed(tx, `incident = $1`, id) {
-			r.move(tx, record.Denied, "ROTATION_DENIED", name, "Its incident was closed.")
-		}
-		return nil
-	})
 }
 
 // as runs fn in a transaction in which the caller holds the right.

@@ -110,3 +110,16 @@ func (c *Control) change(ctx context.Context, by auth.Caller, right auth.Right, 
 	})
 	return after, err
 }
+
+// ErrSecondFactor refuses a password alone, which an agent with a shell could have read.
+var ErrSecondFactor = record.Refuse(record.Forbidden, "SECOND_FACTOR_REQUIRED",
+	"A real target needs a passkey, or a password and a one-time code. Set one up on your account page.")
+
+// consent turns fresh authentication into an approval that is strong enough for r.
+func (r *request) consent(tx *store.Tx, by auth.Fresh, digest string) (record.Approval, error) {
+	approval, err := by.Approval(tx, digest)
+	if err == nil && approval.Method == auth.PasswordAlone && isReal(tx, r.Target) {
+		return approval, ErrSecondFactor
+	}
+	return approval, err
+}

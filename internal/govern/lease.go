@@ -3,12 +3,10 @@ package govern
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
@@ -88,52 +86,4 @@ func (c *Control) renew(ctx context.Context, r *request) {
 			}
 		}
 	}
-}
-
-// memory is a claim's [target.Memory].
-type memory struct {
-	control *Control
-	request *request
-	steps   map[string]secret.Value
-}
-
-func (c *Control) claim(ctx context.Context, r *request) (target.Claim, error) {
-	m := &memory{control: c, request: r, steps: map[string]secret.Value{}}
-	type row struct{ step, sealed string }
-	err := store.Each(c.DB.Read(ctx), func(s *row) []any { return []any{&s.step, &s.sealed} }, func(s row) (err error) {
-		m.steps[s.step], err = c.Ring.Unseal(m.place(s.step), s.sealed)
-		return err
-	}, `SELECT step, sealed FROM memory WHERE request = $1`, r.ID)
-	if err != nil {
-		return target.Claim{}, fmt.Errorf("recall %s: %w", r.ID, err)
-	}
-	key, err := c.DecoyKey(c.DB.Read(ctx), r.IncidentID)
-	return target.Claim{Manifest: r.Manifest, DecoyKey: key, Memory: m, Warn: m.warn}, err
-}
-
-func (m *memory) place(step string) string { return "memory " + m.request.ID + " " + step }
-
-func (m *memory) Recall(step string) (secret.Value, bool) {
-	v, ok := m.steps[step]
-	return v, ok
-}
-
-func (m *memory) Remember(ctx context.Context, step string, value secret.Value) error {
-	err := m.control.holding(ctx, m.request, func(tx *store.Tx) error {
-		tx.Exec(`INSERT INTO memory VALUES ($1, $2, $3) ON CONFLICT (request, step) DO UPDATE SET sealed = $3`,
-			m.request.ID, step, m.control.Ring.Seal(m.place(step), value))
-		m.request.journal(tx, "ROTATION_STEP", "", step)
-		return nil
-	})
-	if err == nil {
-		m.steps[step] = value
-	}
-	return err
-}
-
-func (m *memory) warn(ctx context.Context, title string) error {
-	return m.control.holding(ctx, m.request, func(tx *store.Tx) error {
-		m.control.tell(tx, m.request, m.request.journal(tx, "ROTATION_WARNING", "", fmt.Sprintf(title, m.request.Target)), alert.Security, title)
-		return nil
-	})
 }

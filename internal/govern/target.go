@@ -79,3 +79,9 @@ func fence(tx *store.Tx, target, why string) {
 		r.move(tx, record.Fenced, "ROTATION_FENCED", "", why)
 	}
 }
+
+// isReal goes by the database, so that a process without the target cannot be laxer about it.
+func isReal(r store.Reader, name string) bool {
+	kind, _ := store.Value[string](r, `SELECT kind FROM target WHERE name = $1`, name) // an error counts as real
+	return kind != "synthetic" && kind != "asset"
+}

@@ -37,38 +37,6 @@ type Labels struct {
 	Path   string `json:"path,omitzero"`
 }
 
-// A Post is a decoy and its open incident, as one transaction sees them.
-type Post struct {
-	Revoked  bool
-	Revision int
-	Head     string // the digest of its world's last event
-	Incident string
-
-	decoy           string
-	alertsOnConnect bool
-	inside, outside ledger // of its incident's calls, and of the rest
-	lastSource      string
-}
-
-type postKey string
-
-// At reads a decoy's post once for each transaction.
-func At(tx *store.Tx, decoyID string) *Post {
-	return store.Local(tx, postKey(decoyID), func(p *Post) {
-		var err error
-		*p, err = store.One(tx, func(p *Post) []any {
-			return []any{
-				&p.Revoked, &p.Revision, &p.Head, &p.Incident, &p.alertsOnConnect, &p.outside.calls, &p.outside.dropped,
-				&p.inside.calls, &p.inside.dropped, &p.lastSource,
-			}
-		}, `SELECT revoked_at <> 0, revision, head, decoy.incident, on_connect <> 0, decoy.calls, decoy.dropped,
-			coalesce(incident.calls, 0), coalesce(incident.dropped, 0), coalesce(last_source, '')
-			FROM decoy LEFT JOIN incident ON incident.id = decoy.incident WHERE decoy.id = $1`, decoyID)
-		p.decoy = decoyID
-		tx.Fail(err)
-	})
-}
-
 // planted is what an alert says of a decoy.
 type planted struct {
 	name   string

@@ -17,13 +17,6 @@ const reserved = 20
 // ViaTest marks the operator's own trial of a decoy.
 const ViaTest = "test"
 
-// A ledger counts one scope's calls, and how many of those were not stored.
-type ledger struct {
-	calls, dropped int64
-	changed        bool
-	visited        bool // by something other than a test
-}
-
 type storedKey struct{}
 
 // Record counts c, under its incident or else under the decoy, and stores it unless a quota is spent.
@@ -65,15 +58,6 @@ func Stored(r store.Reader) (int64, error) {
 	text, err := store.Setting(r, "stored calls")
 	n, _ := strconv.ParseInt(text, 10, 64) // there may have been none
 	return n, err
-}
-
-func (p *Post) save(tx *store.Tx, l *ledger) {
-	if l == &p.inside {
-		tx.Swap(`UPDATE incident SET calls = $1, dropped = $2, last_at = $3, last_source = $4 WHERE id = $5`, l.calls, l.dropped, tx.Millis(), p.lastSource, p.Incident)
-	} else {
-		tx.Swap(`UPDATE decoy SET calls = $1, dropped = $2, last_at = CASE WHEN $5 THEN $3 ELSE last_at END WHERE id = $4`,
-			l.calls, l.dropped, tx.Millis(), p.decoy, l.visited)
-	}
 }
 
 func (b *Book) spent(tx *store.Tx, p *Post, incident string, stored int64) {

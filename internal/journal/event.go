@@ -1,11 +1,7 @@
 package journal
 
 import (
-	"errors"
-	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -75,31 +71,4 @@ func Timeline(r store.Reader, incident string, page store.Page) ([]record.Event,
 	before, limit := page.Bounds()
 	return store.All(r, eventColumns, selectEvent+
 		`WHERE event.scope = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT $3`, incident, before, limit)
-}
-
-// CheckChain recomputes the whole hash chain and returns its length. Only a
-// witness can tell that the end was cut from both the chain and the log.
-func CheckChain(r store.Reader) (int64, error) {
-	type link struct{ body, digest string }
-	var chain record.Chain
-	err := store.Each(r, func(l *link) []any { return []any{&l.body, &l.digest} }, func(l link) error {
-		e := record.Event{Digest: l.digest}
-		if err := json.Unmarshal([]byte(l.body), &e.Body); err != nil {
-			return fmt.Errorf("event %d is unreadable: %w", chain.Length+1, err)
-		}
-		if canon.Sum([]byte(l.body)) != l.digest { // decoding passes over an added member
-			return fmt.Errorf("event %d does not match its digest", chain.Length+1)
-		}
-		return chain.Add(e)
-	}, `SELECT coalesce(entry.body, ''), event.digest FROM event LEFT JOIN entry ON entry.position = event.position ORDER BY sequence`)
-	if err != nil {
-		return chain.Length, err
-	}
-	// One statement, so that a running server cannot come between the counts.
-	whole, err := store.Value[bool](r, `SELECT count(*) = coalesce(max(position) + 1, 0)
-		AND count(*) FILTER (WHERE stream = $1) = (SELECT count(*) FROM event) FROM entry`, string(Events))
-	if err == nil && !whole {
-		err = errors.New("the log has a gap, or an event that the chain lacks")
-	}
-	return chain.Length, err
 }

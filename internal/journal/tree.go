@@ -2,7 +2,6 @@ package journal
 
 import (
 	"cmp"
-	"errors"
 	"math/bits"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -101,22 +100,4 @@ func Consistency(r store.Reader, from, size int64) (tlog.TreeProof, error) {
 		return nil, nil
 	}
 	return tlog.ProveTree(size, from, &tree{r: r})
-}
-
-// auditTiles checks that every tile above the leaves follows from those below it.
-func auditTiles(r store.Reader, size int64) error {
-	t := &tree{r: r}
-	for level, full := 0, size>>tileHeight; full > 0; level, full = level+1, full>>tileHeight {
-		for n := range full {
-			below, errBelow := t.tile(tileKey{level, n})
-			above, _, errAbove := t.subtree(n<<(tileHeight*(level+1)), (n+1)<<(tileHeight*(level+1)))
-			if err := errors.Join(errBelow, errAbove); err != nil {
-				return err
-			}
-			if len(below) != tileBytes || tileRoot(below) != above {
-				return ErrAltered.Saying("the log's tree does not follow from its leaves%s", remedy)
-			}
-		}
-	}
-	return nil
 }

@@ -5,15 +5,11 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
-const (
-	pageSize   = 2000
-	checkedEnd = 1024 // entries that a start-up check reads
-)
+const pageSize = 2000
 
 func (e Entry) leaf() tlog.Hash { return Leaf(e.Stream, e.Scope, e.Body) }
 
@@ -127,66 +123,6 @@ func (p *prover) finish(c record.Checkpoint) error {
 		return cmp.Or(err, error(ErrAltered))
 	}
 	return nil
-}
-
-// Check compares the end of the log and the last signed journal event with the
-// latest checkpoint, in time that does not grow with the log. That event's
-// digest covers every earlier one, so a chain that was rehashed fails here.
-func (n Notary) Check(r store.Reader) error {
-	c, err := n.anchored(r)
-	if err != nil {
-		return err
-	}
-	p, from := &prover{tree: tree{r: r}}, max(0, c.Size-checkedEnd)
-	type link struct {
-		Entry
-		digest string
-	}
-	head, err := store.One(r, func(l *link) []any { return append(l.columns(), &l.digest) },
-		`SELECT entry.position, stream, entry.scope, body, '', digest FROM event JOIN entry ON entry.position = event.position
-		WHERE event.position < $1 ORDER BY sequence DESC LIMIT 1`, c.Size)
-	if err = store.Or(err, nil); err != nil {
-		return err
-	}
-	if c.Size > 0 && canon.Sum([]byte(head.Body)) != head.digest {
-		return ErrAltered
-	}
-	if head.Position < from {
-		err = p.add(head.Entry)
-	}
-	read := from
-	if err := cmp.Or(err, walkPages(r, "", from, c.Size, false, func(e Entry) error {
-		if read++; e.Stream == Events && e.Position > head.Position {
-			return ErrAltered
-		}
-		return p.add(e)
-	})); err != nil || read != c.Size {
-		return cmp.Or(err, error(ErrAltered))
-	}
-	return p.finish(c)
-}
-
-// Audit compares every entry, every call's arguments and the whole stored tree with the latest checkpoint.
-func (n Notary) Audit(r store.Reader) (record.Checkpoint, error) {
-	c, err := n.anchored(r)
-	if err != nil {
-		return c, err
-	}
-	stored, drops := &tree{r: r}, Drops{}
-	err = Walk{Private: true, Entry: func(e Entry) error {
-		leaf, _, err := stored.subtree(e.Position, e.Position+1)
-		if err == nil && (leaf != e.leaf() || e.Private != "" && !record.HoldsArguments(e.Body, e.Private)) {
-			return ErrAltered.Saying("entry %d of the log is not the one that was signed%s", e.Position, remedy)
-		}
-		Account(drops, e.Stream, e.Scope, e.Body, leaf)
-		return err
-	}}.Over(r, c)
-	if err == nil && !drops.Signed() {
-		err = ErrAltered.Saying("calls were dropped with no record of it%s", remedy)
-	} else if err == nil {
-		err = auditTiles(r, c.Size)
-	}
-	return c, err
 }
 
 // EachCall reads a scope's calls in order, as far as the log goes now.

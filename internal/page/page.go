@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/world"
 )
 
@@ -34,7 +33,7 @@ func Templates() *template.Template {
 		"readback": func(name string) string { return readbacks[name] },
 		"next":     func(n int64) int64 { return n + 1 },
 		"json":     func(v any) string { return string(canon.Indented(v)) },
-		"map":      func(s *world.State) template.HTML { return template.HTML(theme.Map(s)) }, //nolint:gosec // Map escapes its text
+		"map":      func(s *world.State) template.HTML { return template.HTML(drawMap(s)) }, //nolint:gosec // drawMap escapes its text
 	}).ParseFS(parts, "parts.html"))
 }
 

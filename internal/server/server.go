@@ -7,30 +7,20 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/desk"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/ingest"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/rehearsal"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/theme"
-	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // A Server is a running installation.
@@ -144,88 +134,6 @@ func (s *Server) register(ctx context.Context, p Plan) error {
 			p.Found(tx, s)
 		}
 		return nil
-	})
-}
-
-// work starts what runs in the background. The notary is first, so it stops last and signs everything.
-func (s *Server) work(p Plan) {
-	s.background(func(ctx context.Context) {
-		if err := s.Notary.Keep(ctx); err != nil {
-			s.fail(err)
-		}
-	})
-	s.background(s.Control.Tend)
-	for _, c := range p.Channels {
-		s.background(func(ctx context.Context) { s.Outbox.Deliver(ctx, c) })
-	}
-	s.every(500*time.Millisecond, "remind the Owner", func(ctx context.Context) error { return s.Book.Remind(ctx, s.DB) })
-	s.every(2*time.Second, "read the targets back", s.Control.Survey)
-	if p.RecheckEvery > 0 {
-		s.every(p.RecheckEvery, "try the replaced secrets", func(ctx context.Context) error { _, err := s.Control.Recheck(ctx); return err })
-	}
-	if p.Heartbeat > 0 {
-		s.every(time.Second, "raise a heartbeat", func(ctx context.Context) error { return s.Outbox.Beat(ctx, p.Heartbeat) })
-	}
-}
-
-// listen gives each listener its own handler. No route of the Owner's is on any other.
-func (s *Server) listen(ctx context.Context, p Plan) error {
-	themes, err := plant.Themes(s.DB.Read(ctx))
-	if err != nil {
-		return err
-	}
-	presentations := map[string]theme.Presentation{}
-	maps.Copy(presentations, p.Presentations)
-	for name, t := range themes {
-		presentations[name] = theme.Planted(t, s.ID)
-	}
-	decoys := decoy.NewService(s.DB, s.Book, p.Decoy.Site, presentations)
-	decoys.IsTest = s.Planter.IsTest
-	d := &desk.Desk{
-		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary, People: s.People, Control: s.Control, Site: p.Owner.Site,
-		Presentations: presentations, Metrics: s.metrics(decoys), Sink: p.Sink, Truth: p.Truth,
-	}
-	if s.decoys != nil {
-		d.Planter = &s.Planter
-	}
-	if p.Rehearsal != nil {
-		d.Rehearsal = &rehearsal.Assistant{
-			Pack: p.Rehearsal, Endpoint: mcpclient.Options{URL: s.assistants.url() + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"},
-		}
-	}
-	s.serve(s.owner, d.Handler())
-	s.serve(s.decoys, ingest.Handler(decoys, decoys.Handler(http.HandlerFunc(web.NotFound))))
-	s.serve(s.actor, decoys.Handler(p.ActorPages))
-	s.serve(s.assistants, s.assistantService(p.Tenant, p.Assistant.Site).Handler())
-	return s.startObserver(ctx, p.Program, d.ObserverHandler())
-}
-
-// background runs work until the server closes, and waits for it then.
-func (s *Server) background(work func(context.Context)) {
-	ctx, stop := context.WithCancel(context.Background())
-	var done sync.WaitGroup
-	done.Go(func() { work(ctx) })
-	s.onClose(func() {
-		stop()
-		done.Wait()
-	})
-}
-
-// every repeats a chore, and logs the first of each run of failures.
-func (s *Server) every(period time.Duration, what string, chore func(context.Context) error) {
-	s.background(func(ctx context.Context) {
-		for failing := false; ; {
-			err := chore(ctx)
-			if err != nil && !failing && ctx.Err() == nil {
-				slog.Error(what, "error", err)
-			}
-			failing = err != nil
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(period):
-			}
-		}
 	})
 }
 

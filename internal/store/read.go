@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/go-json-experiment/json"
 )
@@ -117,21 +116,4 @@ func (c jsonColumn) Scan(src any) error {
 		return fmt.Errorf("a JSON column holds %T", src)
 	}
 	return json.Unmarshal([]byte(text), c.v)
-}
-
-// A Page selects part of a list that runs newest first. The zero Page is the first.
-type Page struct {
-	Before int64 // the sequence of the last item already seen
-	Limit  int
-}
-
-// Bounds returns the sequence to stay below, and how many items to take.
-func (p Page) Bounds() (before int64, limit int) {
-	if p.Before <= 0 {
-		p.Before = math.MaxInt64
-	}
-	if p.Limit <= 0 {
-		p.Limit = 50
-	}
-	return p.Before, min(p.Limit, 500)
 }

@@ -9,13 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
-	"strings"
 	"sync"
-	"testing/fstest"
 	"time"
-
-	"github.com/pressly/goose/v3"
 
 	"github.com/dungeonq/dungeonq/internal/record"
 )
@@ -44,16 +39,6 @@ type DB struct {
 	stop, stopped      chan struct{}
 }
 
-// A dialect is all that differs between the databases. Every query is written once, for both.
-type dialect struct {
-	goose                                   goose.Dialect
-	open                                    func(where string) (*sql.DB, error)
-	types                                   *strings.Replacer // from those of the migrations
-	begin, commit, migrating, check, others string
-	insertRows                              int           // in one statement
-	patience                                time.Duration // for one statement, if there is a network
-}
-
 // Open opens a PostgreSQL URL or an SQLite file, and brings it up to the migrations in schema.
 func Open(ctx context.Context, where string, schema fs.FS, now func() time.Time) (*DB, error) {
 	d := sqlite
@@ -77,47 +62,6 @@ func Open(ctx context.Context, where string, schema fs.FS, now func() time.Time)
 	}
 	go db.write()
 	return db, nil
-}
-
-func translated(schema fs.FS, d *dialect) (fstest.MapFS, error) {
-	names, err := fs.Glob(schema, "migrations/*.sql")
-	files := fstest.MapFS{}
-	for i := 0; i < len(names) && err == nil; i++ {
-		var text []byte
-		text, err = fs.ReadFile(schema, names[i])
-		files[path.Base(names[i])] = &fstest.MapFile{Data: []byte(d.types.Replace(string(text)))}
-	}
-	return files, err
-}
-
-func (d *dialect) migrate(ctx context.Context, pool *sql.DB, schema fs.FS) error {
-	files, err := translated(schema, d)
-	if err != nil {
-		return err
-	}
-	if d.migrating != "" { // replicas may start at once
-		turn, err := pool.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = turn.Rollback() }() // it only holds the lock
-		if _, err := turn.ExecContext(ctx, d.migrating); err != nil {
-			return err
-		}
-	}
-	provider, err := goose.NewProvider(d.goose, pool, files)
-	if err != nil {
-		return err
-	}
-	current, latest, err := provider.GetVersions(ctx)
-	if err != nil || current == latest {
-		return err
-	}
-	if current > latest {
-		return ErrNewer
-	}
-	_, err = provider.Up(ctx)
-	return err
 }
 
 // Shared reports whether a process on any machine is connected to a PostgreSQL database too.

@@ -1,4 +1,4 @@
-package theme
+package page
 
 import (
 	"fmt"
@@ -49,9 +49,9 @@ func place(m *world.Map) (spots map[string]spot, rows int) {
 	return spots, rows
 }
 
-// Map draws a world for the Owner, as SVG. Rooms are numbered in the order in
+// drawMap draws a world for the Owner, as SVG. Rooms are numbered in the order in
 // which the Actor first entered them; the page's styles give the colours.
-func Map(s *world.State) string {
+func drawMap(s *world.State) string {
 	spots, rows := place(s.Map)
 	rooms := s.Map.Pack().Rooms
 	var b strings.Builder
