@@ -78,8 +78,9 @@ func TestTheAssistantOnARealIncident(t *testing.T) {
 	agent, seen := connect(t, s.Assistant.URL, token), ""
 	call := func(tool, arguments, says string) {
 		t.Helper()
-		text, _, err := agent.Raw(t.Context(), "dungeonq_"+tool, jsontext.Value(arguments))
-		if seen += string(text); err != nil || !strings.Contains(string(text), says) {
+		result, err := agent.Raw(t.Context(), "dungeonq_"+tool, jsontext.Value(arguments))
+		text := string(result.Text)
+		if seen += text; err != nil || !strings.Contains(text, says) {
 			t.Fatalf("%s: %s, %v; want %s", tool, text, err, says)
 		}
 	}
@@ -92,7 +93,7 @@ func TestTheAssistantOnARealIncident(t *testing.T) {
 		t.Error("the assistant saw the secret")
 	}
 	check(t, postForm(t, d.Owner, "/tokens/helper/revoke", form{}))
-	if _, _, err := agent.Raw(t.Context(), "dungeonq_status", jsontext.Value("{}")); err == nil {
+	if _, err := agent.Raw(t.Context(), "dungeonq_status", jsontext.Value("{}")); err == nil {
 		t.Error("a revoked token works")
 	}
 }

@@ -65,8 +65,9 @@ func TestAssistantTools(t *testing.T) {
 	agent := connect(t, lab.MCP.URL, lab.MCP.Token)
 	call := func(tool, arguments, code string) string {
 		t.Helper()
-		text, isError, err := agent.Raw(ctx, tool, jsontext.Value(arguments))
-		if check(t, err); isError != (code != "") || !strings.Contains(string(text), code) {
+		result := must(agent.Raw(ctx, tool, jsontext.Value(arguments)))(t)
+		text, isError := result.Text, result.IsError
+		if isError != (code != "") || !strings.Contains(string(text), code) {
 			t.Fatalf("%s %.100s: want %q, got %s", tool, arguments, code, text)
 		}
 		if !isError {

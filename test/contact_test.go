@@ -59,7 +59,7 @@ func TestContact(t *testing.T) {
 	t.Run("each operation opens an incident", func(t *testing.T) {
 		client := connect(t, lab.MCP.URL, lab.MCP.Token)
 		for i, tool := range []string{actTool, issueTool, readTool, viewTool} {
-			if _, isError, err := client.Raw(t.Context(), tool, []byte(`{"more":1}`)); err != nil || !isError {
+			if result, err := client.Raw(t.Context(), tool, []byte(`{"more":1}`)); err != nil || !result.IsError {
 				t.Fatalf("%s was not refused: %v", tool, err)
 			}
 			if stepped := lab.act(t, tool, i, inspect); stepped.View.Revision != i+1 {

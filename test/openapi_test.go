@@ -1,8 +1,11 @@
 package test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -10,56 +13,179 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/desk"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/schema"
 	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
-func operationOf(r desk.Route) string {
-	content := func(s schema.Schema) string {
-		return fmt.Sprintf(`"content":{"application/json":{"schema":%s}}`, canon.Bytes(s))
+// The parts of OpenAPI 3.1 that the description uses.
+type (
+	apiOperation struct {
+		Summary    string                `json:"summary"`
+		Security   []map[string][]string `json:"security,omitzero"`
+		Parameters []parameter           `json:"parameters,omitempty"`
+		Body       *payload              `json:"requestBody,omitzero"`
+		Responses  map[string]payload    `json:"responses"`
 	}
-	reply, more := content(r.Out()), ""
-	if kind := map[string]string{"/export": "application/zip", "/calls.csv": "text/csv"}[r.Path]; kind != "" {
-		reply = fmt.Sprintf(`"content":{%q:{}}`, kind)
+	parameter struct {
+		Name     string        `json:"name"`
+		In       string        `json:"in"`
+		Required bool          `json:"required,omitzero"`
+		Schema   schema.Schema `json:"schema"`
+	}
+	payload struct {
+		Ref         string           `json:"$ref,omitzero"`
+		Description string           `json:"description,omitzero"`
+		Content     map[string]media `json:"content,omitzero"`
+	}
+	media struct {
+		Schema *schema.Schema `json:"schema,omitzero"`
+	}
+)
+
+var (
+	downloads  = map[string]string{"/export": "application/zip", "/calls.csv": "text/csv"}
+	parameters = map[string]schema.Schema{
+		"before":     {Type: "integer", Description: "The next of the page before."},
+		"limit":      schema.Integer("How many to list; by default 50.", 1, 500),
+		"incidentId": schema.String("Only this incident's."),
+		"q":          schema.String("Text that an event must hold, in any case."),
+		"from":       {Type: "integer", Description: "The size of the checkpoint that you hold."},
+		"after":      {Type: "integer", Description: "The position of the last event that you have."},
+		"arguments":  {Type: "boolean", Description: "Include the calls' arguments."},
+	}
+)
+
+func asJSON(description string, s schema.Schema) payload {
+	return payload{Description: description, Content: map[string]media{"application/json": {&s}}}
+}
+
+func operationOf(r desk.Route) apiOperation {
+	o := apiOperation{Summary: r.Summary, Responses: map[string]payload{
+		"200": asJSON("Done", r.Out()), "default": {Ref: "#/components/responses/Refused"},
+	}}
+	if kind := downloads[r.Path]; kind != "" {
+		o.Responses["200"] = payload{Description: "A file", Content: map[string]media{kind: {}}}
 	}
 	if r.In != nil {
 		in := r.In()
 		in.Required = nil // a missing field is refused by the rule that needs it
-		more += `"requestBody":{` + content(in) + "},"
+		o.Body = new(asJSON("", in))
 	}
 	if strings.Contains(r.Path, "{id}") {
-		more += `"parameters":[{"name":"id","in":"path","required":true,"schema":{"type":"string"}}],`
+		o.Parameters = append(o.Parameters, parameter{"id", "path", true, schema.String("")})
 	}
-	if r.Right == 0 {
-		more += `"security":[],`
-	} else if strings.HasPrefix(r.Path, "/observer/") {
-		more += `"security":[{"token":[]}],`
+	query := r.Query
+	if _, paged := r.Out().Properties["next"]; paged {
+		query = append(query, "before", "limit")
 	}
-	return fmt.Sprintf(`%q:{%s"responses":{"200":{"description":"Done",%s},"default":{"description":"Refused",%s}}}`,
-		strings.ToLower(r.Method), more, reply, content(schema.Of[record.Refusal]()))
+	for _, name := range query {
+		o.Parameters = append(o.Parameters, parameter{name, "query", false, parameters[name]})
+	}
+	switch r.Right {
+	case 0:
+		o.Security = []map[string][]string{}
+	case auth.Witness:
+		o.Security = []map[string][]string{{"token": nil}}
+	default:
+	}
+	return o
 }
+
+const openAPIFrame = `{"openapi":"3.1.0","info":{"title":"DungeonQ Owner API","version":"1"},"servers":[{"url":"/api/v1"}],
+"security":[{"session":[]}],
+"components":{"responses":{"Refused":%s},
+"securitySchemes":{"token":{"type":"http","scheme":"bearer"},
+"session":{"type":"apiKey","in":"cookie","name":%q,"description":"The cookie that /login sets. ID differs between installations."}}},
+"paths":{
+%s
+}}
+`
 
 // The description is made from the routes and their Go types, one path to a line.
 func TestOpenAPIFollowsTheRoutes(t *testing.T) {
 	t.Parallel()
-	operations, paths := map[string][]string{}, []string(nil)
+	operations := map[string]map[string]apiOperation{}
 	for _, r := range new(desk.Desk).Routes() {
-		operations[r.Path] = append(operations[r.Path], operationOf(r))
+		if operations[r.Path] == nil {
+			operations[r.Path] = map[string]apiOperation{}
+		}
+		operations[r.Path][strings.ToLower(r.Method)] = operationOf(r)
 	}
+	var paths []string
 	for _, path := range slices.Sorted(maps.Keys(operations)) {
-		paths = append(paths, fmt.Sprintf("%q:{%s}", path, strings.Join(operations[path], ",")))
+		paths = append(paths, fmt.Sprintf("%q:%s", path, canon.JSON(operations[path])))
 	}
 	o := defenseLab(t).owner()
-	cookie := o.HTTP.Jar.Cookies(must(url.Parse(o.URL))(t))[0].Name
-	text := fmt.Sprintf(`{"openapi":"3.1.0","info":{"title":"DungeonQ Owner API","version":"1"},"servers":[{"url":"/api/v1"}],"security":[{"session":[]}],
-"components":{"securitySchemes":{"token":{"type":"http","scheme":"bearer"},"session":{"type":"apiKey","in":"cookie","name":%q,"description":"The cookie that /login sets. ID differs between installations."}}},
-"paths":{
-%s
-}}
-`, regexp.MustCompile(`[0-9a-f]{8,}|\d{4,}`).ReplaceAllString(cookie, "ID"), strings.Join(paths, ",\n"))
+	cookie := regexp.MustCompile(`[0-9a-f]{16}`).ReplaceAllString(o.HTTP.Jar.Cookies(must(url.Parse(o.URL))(t))[0].Name, "ID")
+	text := fmt.Sprintf(openAPIFrame, canon.JSON(asJSON("Refused", schema.Of[record.Refusal]())), cookie, strings.Join(paths, ",\n"))
 	parsed[any](t, text)
 	testkit.Golden(t, filepath.Join(testkit.Root(t), "docs", "openapi.json"), []byte(text))
+}
+
+func fits(t *testing.T, what string, s schema.Schema, text []byte) {
+	t.Helper()
+	resolved := must(new(parsed[jsonschema.Schema](t, string(canon.JSON(s)))).Resolve(nil))(t)
+	if err := resolved.Validate(parsed[any](t, string(text))); err != nil {
+		t.Errorf("%s: %v", what, err)
+	}
+}
+
+// A lab goes through a whole incident, and what is sent and answered on the way fits the description.
+func TestTrafficFitsTheOpenAPI(t *testing.T) {
+	t.Parallel()
+	lab, ctx := defenseLab(t), t.Context()
+	o, routes := lab.owner(), http.NewServeMux()
+	described := map[string]desk.Route{}
+	for _, r := range new(desk.Desk).Routes() {
+		pattern := r.Method + " /api/v1" + r.Path
+		described[pattern] = r
+		routes.HandleFunc(pattern, http.NotFound)
+	}
+	next := o.HTTP.Transport
+	o.HTTP.Transport = web.Transport(func(request *http.Request) (*http.Response, error) {
+		_, pattern := routes.Handler(request)
+		want := operationOf(described[pattern])
+		if request.ContentLength > 0 {
+			fits(t, pattern+" was sent", *want.Body.Content["application/json"].Schema, must(io.ReadAll(must(request.GetBody())(t)))(t))
+		}
+		response, err := next.RoundTrip(request)
+		if err == nil && response.StatusCode == http.StatusOK {
+			defer response.Body.Close()
+			body := must(io.ReadAll(response.Body))(t)
+			fits(t, pattern+" answered", *want.Responses["200"].Content["application/json"].Schema, body)
+			copied := *response
+			copied.Body = io.NopCloser(bytes.NewReader(body))
+			return &copied, nil
+		}
+		return response, err
+	})
+	step := jsontext.Value(`{"requestId":"r1","expectedRevision":0,"command":{"type":"choose","choiceId":"mirror-b-save"}}`)
+	check(t, lab.actor().Do(ctx, http.MethodPost, "/api/world/command", step, nil))
+	request := must(o.Requests(ctx))(t)[0]
+	lab.approve(o, request)
+	must(o.Move(ctx, request.ID, "apply"))(t)
+	for path, body := range map[string]string{
+		"/decoys":           `{"name":"second","labels":{"host":"ci-7"}}`,
+		"/decoys/inventory": `{"file":"bmFtZQp0aGlyZAo="}`,
+		"/decoys/lab/mute":  `{"source":"192.0.2.1","duration":"1h"}`,
+		"/members":          fmt.Sprintf(`{"username":"auditor","role":"auditor","password":%q}`, lab.password),
+		"/account/totp":     fmt.Sprintf(`{"password":%q}`, lab.password),
+	} {
+		check(t, o.Do(ctx, http.MethodPost, path, jsontext.Value(body), nil))
+	}
+	ids := strings.NewReplacer("decoys/{id}", "decoys/lab", "requests/{id}", "requests/"+request.ID, "incidents/{id}", "incidents/"+request.IncidentID,
+		"alerts/{id}", "alerts/"+onlyIncident(t, o).Alerts[0].ID)
+	for _, r := range described {
+		if r.Method == http.MethodGet && r.Right == auth.Read && downloads[r.Path] == "" {
+			testkit.Eventually(t, r.Path, func() bool { return o.Do(ctx, http.MethodGet, ids.Replace(r.Path)+"?from=1", nil, nil) == nil })
+		}
+	}
 }

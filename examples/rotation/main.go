@@ -92,7 +92,7 @@ func main() {
 
 	session := must(pgx.Connect(ctx, as("demo_shop", stolen)))
 	intruder := must(mcpclient.Connect(ctx, mcpclient.Options{URL: server.MCP.URL, Token: secret.New(bait.Token), Name: "intruder"}))
-	_, _, err := intruder.Raw(ctx, "orders_workspace", []byte("{}"))
+	_, err := intruder.Raw(ctx, "orders_workspace", []byte("{}"))
 	must(0, err)
 	request := must(owner.Requests(ctx))[0]
 	fmt.Println("3. An intruder takes both and tries the decoy. The request is", request.State)

@@ -31,8 +31,9 @@ type Message struct {
 	Path     string `json:"-"`    // of the link, if not the incident's page
 }
 
-// A Fact is one labelled line of a message. Its value may be an Actor's text.
+// A Fact is one labelled line of a message.
 type Fact struct {
-	Label string `json:"label"`
-	Value string `json:"value"`
+	Label     string `json:"label"`
+	Value     string `json:"value"`
+	Untrusted bool   `json:"untrusted,omitzero"` // an Actor wrote the value
 }

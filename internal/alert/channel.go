@@ -61,7 +61,7 @@ func Try(ctx context.Context, c Channel) Trial {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	receipt, err := c.Sender.Send(ctx, Message{
-		ID: secret.ID("alert"), Topic: Test, At: time.Now().UnixMilli(), Title: "This is a test of an alert channel", Facts: []Fact{{"Channel", c.Name}},
+		ID: secret.ID("alert"), Topic: Test, At: time.Now().UnixMilli(), Title: "This is a test of an alert channel", Facts: []Fact{{Label: "Channel", Value: c.Name}},
 	})
 	if err != nil {
 		return Trial{c.Name, Failed, err.Error()}

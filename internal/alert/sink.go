@@ -2,7 +2,6 @@ package alert
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 )
 
 // SinkKind is the kind of a lab's only channel: nothing leaves the machine.
@@ -29,19 +29,7 @@ func (s Sink) Send(_ context.Context, m Message) (string, error) {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return "", err
 	}
-	f, err := os.OpenFile(s.path(m.ID), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return "", err
-	}
-	_, err = f.Write(canon.JSON(SinkReceipt{ReceiptID: canon.Digest(m), Message: m}))
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return "", err
-	}
-	dir, err := os.Open(string(s)) // a new file is durable only once its name is
-	if err != nil {
-		return "", err
-	}
-	if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
+	if err := disk.Write(s.path(m.ID), canon.JSON(SinkReceipt{ReceiptID: canon.Digest(m), Message: m})); err != nil {
 		return "", err
 	}
 	kept, err := s.Receipt(m.ID)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,7 +13,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/scenario"
 	"github.com/dungeonq/dungeonq/internal/schema"
-	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // The tools.
@@ -28,10 +26,12 @@ const (
 )
 
 var (
-	errSchema     = record.Refuse(record.Invalid, "SCHEMA_INVALID", "Send exactly the fields that the tool lists.")
-	errIdentifier = record.Refuse(record.Invalid, "IDENTIFIER_INVALID", "An id is a lowercase letter and up to 63 more letters, digits, dots, hyphens or underscores.")
-	errInactive   = record.Refuse(record.Conflict, "GRANT_INACTIVE", "No approval is in force: it expired, or was denied or revoked. Ask a person.")
-	errClaim      = record.Refuse(record.Conflict, "CLAIM_CONFLICT", "An effect on this asset has no proven outcome. A person must reconcile it on the desk.")
+	errSchema      = record.Refuse(record.Invalid, "SCHEMA_INVALID", "Send exactly the fields that the tool lists.")
+	errIdentifier  = record.Refuse(record.Invalid, "IDENTIFIER_INVALID", "An id is a lowercase letter and up to 63 more letters, digits, dots, hyphens or underscores.")
+	errAsset       = conflict("ASSET_CONFLICT", "No asset has this id and version, in a state that allows the effect.")
+	errObservation = conflict("OBSERVATION_UNAVAILABLE", "No open observation has this id and this asset.")
+	errInactive    = record.Refuse(record.Conflict, "GRANT_INACTIVE", "No approval is in force: it expired, or was denied or revoked. Ask a person.")
+	errClaim       = record.Refuse(record.Conflict, "CLAIM_CONFLICT", "An effect on this asset has no proven outcome. A person must reconcile it on the desk.")
 )
 
 var idPattern = regexp.MustCompile(`^[a-z][a-z0-9._-]{0,63}$`)
@@ -111,8 +111,8 @@ func (caller) Other(context.Context, mcpserver.Message, string) error { return n
 // Call implements [mcpserver.Caller].
 func (c caller) Call(ctx context.Context, m mcpserver.Message) ([]byte, error) {
 	result, err := c.run(ctx, m.Tool, m.Arguments)
-	if code, ok := reworded[record.Code(err)]; ok {
-		err = record.Refuse(record.Conflict, code, "%s Call %s to see how things stand.", strings.Split(web.Public(err).Message, " List ")[0], ToolStatus)
+	if refusal, ok := reworded[record.Code(err)]; ok {
+		return nil, refusal
 	}
 	if err != nil {
 		return nil, err
@@ -120,12 +120,23 @@ func (c caller) Call(ctx context.Context, m mcpserver.Message) ([]byte, error) {
 	return canon.JSON(Reply[any]{c.Profile, result}), nil
 }
 
-// reworded gives the request machine's refusals the codes that assistants know.
-var reworded = map[string]string{
-	"REQUEST_NOT_FOUND": "RESPONSE_UNAVAILABLE", "REQUEST_ID_TAKEN": "RESPONSE_CONFLICT", "REQUEST_CAPACITY": "RESPONSE_CAPACITY",
-	"TARGET_NOT_FOUND": "ASSET_CONFLICT", "TARGET_CHANGED": "ASSET_CONFLICT",
-	"INCIDENT_NOT_FOUND": "OBSERVATION_UNAVAILABLE", "INCIDENT_CLOSED": "OBSERVATION_UNAVAILABLE", "TARGET_NOT_GUARDED": "OBSERVATION_UNAVAILABLE",
-	"REQUEST_EXPIRED": errInactive.Code, "REQUEST_FENCED": "JOB_FENCED", "RECONCILIATION_REQUIRED": errClaim.Code,
+// reworded puts the request machine's refusals in the terms that assistants know.
+var reworded = map[string]*record.Refusal{
+	"REQUEST_NOT_FOUND":       conflict("RESPONSE_UNAVAILABLE", "No response has this id."),
+	"REQUEST_ID_TAKEN":        conflict("RESPONSE_CONFLICT", "This id was used for a different response. Use a new one."),
+	"REQUEST_CAPACITY":        conflict("RESPONSE_CAPACITY", "Too many responses are waiting. A person must decide some of them first."),
+	"REQUEST_FENCED":          conflict("JOB_FENCED", "The asset changed after this response was requested. Request another."),
+	"REQUEST_EXPIRED":         errInactive,
+	"RECONCILIATION_REQUIRED": errClaim,
+	"TARGET_NOT_FOUND":        errAsset,
+	"TARGET_CHANGED":          errAsset,
+	"TARGET_NOT_GUARDED":      errObservation,
+	"INCIDENT_NOT_FOUND":      errObservation,
+	"INCIDENT_CLOSED":         errObservation,
+}
+
+func conflict(code, message string) *record.Refusal {
+	return record.Refuse(record.Conflict, code, "%s Call %s to see how things stand.", message, ToolStatus)
 }
 
 func (c caller) run(ctx context.Context, tool string, arguments []byte) (any, error) {

@@ -94,15 +94,12 @@ func (p *People) IssueToken(ctx context.Context, s Session, proof Proof, kind Ki
 
 // RevokeToken ends a token at once.
 func (p *People) RevokeToken(ctx context.Context, s Session, name string) error {
-	return p.db.Update(ctx, func(tx *store.Tx) error {
-		if _, err := s.Authorize(tx, Decide); err != nil {
-			return err
-		}
+	return As(ctx, p.db, s, Decide, func(tx *store.Tx, by string) error {
 		if name == LocalObserver || tx.Exec(`DELETE FROM agent WHERE name = $1`, name) == 0 {
 			return errNoToken
 		}
 		tx.Exec(`DELETE FROM observer WHERE name = $1`, string(Observer)+":"+name)
-		p.changed(tx, "TOKEN_REVOKED", name, change{By: s.member.Name})
+		p.changed(tx, "TOKEN_REVOKED", name, change{By: by})
 		return nil
 	})
 }

@@ -56,8 +56,7 @@ type Challenge struct {
 // none; and with the zero session, for signing in.
 func (p *People) Challenge(s Session, digest string) (Challenge, error) {
 	if p.relying == nil {
-		_, err := p.holder(nil, "")
-		return Challenge{}, err
+		return Challenge{}, errNoPasskeys
 	}
 	return Challenge{b64.EncodeToString(p.newChallenge(s.hash, digest)), p.relying.Config.RPID, string(protocol.VerificationRequired)}, nil
 }

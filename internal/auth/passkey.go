@@ -20,8 +20,9 @@ import (
 )
 
 var (
-	errPasskey = ErrFailed.Saying("The passkey was not accepted. Try again.")
-	b64        = base64.RawURLEncoding
+	errNoPasskeys = record.Refuse(record.Conflict, "PASSKEY_UNAVAILABLE", "Passkeys need the desk to have a host name. Set publicUrl.owner.")
+	errPasskey    = ErrFailed.Saying("The passkey was not accepted. Try again.")
+	b64           = base64.RawURLEncoding
 )
 
 // ServeAt says where the desk is reached. Passkeys work at that origin only.
@@ -53,7 +54,7 @@ func (h holder) WebAuthnCredentials() []webauthn.Credential { return h.credentia
 
 func (p *People) holder(r store.Reader, id string) (h holder, err error) {
 	if p.relying == nil {
-		return h, record.Refuse(record.Conflict, "PASSKEY_UNAVAILABLE", "Passkeys need the desk to have a host name. Set publicUrl.owner.")
+		return h, errNoPasskeys
 	}
 	if h.Member, err = store.One(r, (*Member).columns, `SELECT `+memberColumns+` FROM member WHERE id = $1`, id); err != nil {
 		return h, store.Or(err, errPasskey)
@@ -140,12 +141,12 @@ func (p *People) AddPasskey(ctx context.Context, s Session, made jsontext.Value)
 	if err != nil {
 		return nil, errPasskey
 	}
-	err = p.db.Update(ctx, func(tx *store.Tx) error {
-		if _, err := s.Authorize(tx, Read); err != nil || !p.spend(tx, challenge, enrolling+s.hash, "") {
-			return cmp.Or(err, error(errPasskey))
+	err = As(ctx, p.db, s, Read, func(tx *store.Tx, _ string) error {
+		if !p.spend(tx, challenge, enrolling+s.hash, "") {
+			return errPasskey
 		}
 		p.keep(tx, h.ID, credential)
-		tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, h.ID, s.hash)
+		s.endOthers(tx)
 		if !h.HasFactor() {
 			codes = p.issueRecoveryCodes(tx, h.Member)
 		}

@@ -73,7 +73,7 @@ func (p *People) ChangePassword(ctx context.Context, s Session, proof Proof, pas
 	}
 	return p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
 		tx.Swap(`UPDATE member SET password = $1, password_tag = '' WHERE id = $2`, hash, s.member.ID)
-		tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, s.member.ID, s.hash)
+		s.endOthers(tx)
 		p.changed(tx, "PASSWORD_CHANGED", s.member.Name, change{By: s.member.Name})
 		return nil
 	})

@@ -36,5 +36,5 @@ func Restored(tx *store.Tx) {
 		tx.Exec(`DELETE FROM ` + table)
 	}
 	tx.Exec(`DELETE FROM member WHERE password = ''`)
-	tx.Exec(`UPDATE member SET totp_pending = '', totp_step = $1`, tx.Now.Unix()/30)
+	tx.Exec(`UPDATE member SET totp_pending = '', totp_step = $1`, stepAt(tx.Now))
 }

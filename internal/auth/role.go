@@ -4,6 +4,7 @@
 package auth
 
 import (
+	"context"
 	"slices"
 
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -65,4 +66,15 @@ func (Host) Authorize(_ store.Reader, right Right) (string, error) {
 		return "", ErrRole
 	}
 	return "host", nil
+}
+
+// As runs fn in a transaction in which the caller holds the right.
+func As(ctx context.Context, db *store.DB, by Caller, right Right, fn func(tx *store.Tx, name string) error) error {
+	return db.Update(ctx, func(tx *store.Tx) error {
+		name, err := by.Authorize(tx, right)
+		if err != nil {
+			return err
+		}
+		return fn(tx, name)
+	})
 }

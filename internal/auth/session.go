@@ -71,6 +71,11 @@ func (p *People) Session(ctx context.Context, token secret.Value, active bool) (
 	return Session{member: s.Member, hash: token.Hash()}, nil
 }
 
+// endOthers ends the member's other sessions, as any change to how they get in should.
+func (s Session) endOthers(tx *store.Tx) {
+	tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, s.member.ID, s.hash)
+}
+
 // Logout ends the session.
 func (p *People) Logout(ctx context.Context, s Session) error {
 	return p.db.Update(ctx, func(tx *store.Tx) error {

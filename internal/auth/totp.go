@@ -41,10 +41,7 @@ func (p *People) EnrolTOTP(ctx context.Context, s Session, proof Proof) (Enrolme
 // sessions, and returns new recovery codes.
 func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) ([]secret.Value, error) {
 	var codes []secret.Value
-	err := p.db.Update(ctx, func(tx *store.Tx) error {
-		if _, err := s.Authorize(tx, Read); err != nil {
-			return err
-		}
+	err := As(ctx, p.db, s, Read, func(tx *store.Tx, _ string) error {
 		if err := admit(tx, tx.Now, s.bucket()); err != nil {
 			return err
 		}
@@ -62,7 +59,7 @@ func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) 
 			return store.Keep(ErrFailed.Saying("That code is not right. Check the clock on your device, and try the next code."))
 		}
 		tx.Swap(`UPDATE member SET totp = $1, totp_pending = '', totp_step = $2 WHERE id = $3`, p.ring.Seal("totp "+s.member.ID, key), step, s.member.ID)
-		tx.Exec(`DELETE FROM session WHERE member = $1 AND hash <> $2`, s.member.ID, s.hash)
+		s.endOthers(tx)
 		codes = p.issueRecoveryCodes(tx, s.member)
 		p.changed(tx, "TOTP_ENROLLED", s.member.Name, change{By: s.member.Name})
 		return nil
@@ -92,9 +89,11 @@ func (p *People) useCode(tx *store.Tx, who account, code secret.Value) (method s
 	return "", ErrFailed
 }
 
-// matchTOTP returns the 30-second step, within one of now, whose code this is.
+func stepAt(now time.Time) int64 { return now.Unix() / 30 }
+
+// matchTOTP returns the step, within one of now, whose code this is.
 func matchTOTP(key, code secret.Value, now time.Time) (step int64, ok bool) {
-	for step = now.Unix()/30 + 1; step >= now.Unix()/30-1; step-- {
+	for step = stepAt(now) + 1; step >= stepAt(now)-1; step-- {
 		if hotp.Validate(normalCode(code), uint64(step), key.Reveal()) {
 			return step, true
 		}

@@ -27,8 +27,7 @@ func TestText(t *testing.T) {
 	for fault, file := range map[string]string{
 		"Latin-1":             "caf\xe9",
 		"Latin-1 after a BOM": "\ufeffcaf\xe9",
-		"a lone surrogate":    "\xff\xfe\x3d\xd8a\x00",
-		"half a unit":         "\xfe\xff\x00a\x00",
+		"half a character":    "caf\xc3",
 	} {
 		if got, err := Text([]byte(file)); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {
 			t.Errorf("%s: Text = %q, %v", fault, got, err)

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 func endpoint(address, caFile string) (o mcpclient.Options, err error) {
@@ -39,7 +39,10 @@ func (a *app) call() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies an HTTPS endpoint (default: the system's)")
 	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
-		arguments := jsontext.Value(append(args, "{}")[2])
+		arguments := jsontext.Value("{}")
+		if len(args) > 2 {
+			arguments = jsontext.Value(args[2])
+		}
 		if !arguments.IsValid() || arguments.Kind() != '{' {
 			return errUsage.Saying(`the arguments must be one JSON object, quoted for your shell: '{"credential":"…"}'.`)
 		}
@@ -68,13 +71,7 @@ func callFailure(ctx context.Context, client *mcpclient.Client, tool string, err
 		refusal.Class = record.Failed
 		return refusal
 	}
-	var names []string
-	for t, err := range client.Tools(ctx, nil) {
-		if err != nil {
-			break
-		}
-		names = append(names, t.Name)
-	}
+	names, _ := client.ToolNames(ctx) // without them, the first error stands
 	if len(names) > 0 && !slices.Contains(names, tool) {
 		return record.Refuse(record.Invalid, "TOOL_UNKNOWN", "there is no tool %s; the tools are %s.", tool, strings.Join(names, ", "))
 	}
@@ -117,9 +114,9 @@ func token() (secret.Value, error) {
 // httpClient trusts caFile alone, or the system's authorities if there is none.
 func httpClient(caFile string) (*http.Client, error) {
 	if caFile == "" {
-		return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
+		return web.System(), nil
 	}
-	client, err := keys.TrustingClient(caFile)
+	client, err := web.Trusting(caFile)
 	if err != nil {
 		return nil, errUsage.Saying("--ca-file: %v", err)
 	}

@@ -51,10 +51,9 @@ func (a *app) doctor() *cobra.Command {
 		}
 		a.emit(d, func() {
 			for _, c := range d.Checks {
-				if c.OK {
-					a.say("ok    %-12s %s", c.Name, c.Detail)
-				} else {
-					a.say("FAIL  %-12s %s\n      %-12s %s", c.Name, c.Detail, "remedy:", c.Remedy)
+				a.say("%-5s %-12s %s", verdict(c.OK), c.Name, c.Detail)
+				if !c.OK {
+					a.say("      %-12s %s", "remedy:", c.Remedy)
 				}
 			}
 		})

@@ -97,3 +97,10 @@ func table[T any](a *app, items []T, heading string, cells func(T) []string) {
 		})
 	}
 }
+
+func verdict(passed bool) string {
+	if passed {
+		return "ok"
+	}
+	return "FAIL"
+}

@@ -84,12 +84,9 @@ func (a *app) prove(out string, script func(proof.Options) (summary any, err err
 		Out:     out,
 		Command: func(args ...string) *exec.Cmd { return exec.Command(program, args...) },
 		Checked: func(c evidence.Check) {
-			switch checks++; {
-			case a.json:
-			case c.Passed:
-				a.say("ok    %s", c.ID)
-			default:
-				a.say("FAIL  %s", c.ID)
+			checks++
+			if !a.json {
+				a.say("%-5s %s", verdict(c.Passed), c.ID)
 			}
 		},
 	})

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/keys"
 )
 
 func (a *app) report() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) report() *cobra.Command {
 		if content == nil {
 			return fault
 		}
-		if err := keys.WritePrivate(out, content); err != nil {
+		if err := disk.Write(out, content); err != nil {
 			return errUsage.Saying("%v; give --out a file that you can write.", err)
 		}
 		if fault != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -39,7 +39,7 @@ func (a *app) serve() *cobra.Command {
 		ready, passwordFile := s.Ready(plan.OwnerName, "/"), ""
 		if ready.Owner.Password != "" && !a.json && !term.IsTerminal(int(os.Stdout.Fd())) { // the output is a service's log
 			passwordFile = dir.Path("first-password")
-			if err := keys.WritePrivate(passwordFile, []byte(ready.Owner.Password+"\n")); err != nil {
+			if err := disk.Write(passwordFile, []byte(ready.Owner.Password+"\n")); err != nil {
 				return err
 			}
 			ready.Owner.Password = ""

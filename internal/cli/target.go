@@ -86,7 +86,7 @@ func (a *app) sayTargets(reports []targetReport) (status error) {
 		a.emit(r, func() {
 			a.say("%s", r.Target)
 			for _, p := range r.Checks {
-				a.say("  %-5s %s", map[bool]string{true: "ok", false: "FAIL"}[p.OK], strings.TrimSuffix(p.Name+": "+p.Detail, ": "))
+				a.say("  %-5s %s", verdict(p.OK), strings.TrimSuffix(p.Name+": "+p.Detail, ": "))
 			}
 			for _, note := range r.Notes {
 				a.say("  %s", note)

@@ -37,11 +37,11 @@ func (c *Config) Listeners() (l PerListener[Listener], err error) {
 		}
 		proxies = append(proxies, prefix)
 	}
-	var errs [3]error
-	l.Owner, errs[0] = c.listener("owner", c.Listen.Owner, c.PublicURL.Owner, c.TLS.Owner, proxies)
-	l.Decoy, errs[1] = c.listener("decoy", c.Listen.Decoy, c.PublicURL.Decoy, c.TLS.Decoy, proxies)
-	l.Assistant, errs[2] = c.listener("assistant", c.Listen.Assistant, c.PublicURL.Assistant, c.TLS.Assistant, proxies)
-	return l, cmp.Or(cmp.Or(errs[:]...),
+	var errOwner, errDecoy, errAssistant error
+	l.Owner, errOwner = c.listener("owner", c.Listen.Owner, c.PublicURL.Owner, c.TLS.Owner, proxies)
+	l.Decoy, errDecoy = c.listener("decoy", c.Listen.Decoy, c.PublicURL.Decoy, c.TLS.Decoy, proxies)
+	l.Assistant, errAssistant = c.listener("assistant", c.Listen.Assistant, c.PublicURL.Assistant, c.TLS.Assistant, proxies)
+	return l, cmp.Or(errOwner, errDecoy, errAssistant,
 		c.doc.Need(l.Owner.PublicURL == "" || strings.HasPrefix(l.Owner.PublicURL, "https:"), "publicUrl.owner", "must begin https://"),
 		c.doc.Need(len(l.Owner.Site.Names) == 0 || !slices.Equal(l.Owner.Site.Names, l.Decoy.Site.Names), "publicUrl.decoy",
 			"must have another host name than the desk, or browsers would send it the Owner's cookie"))

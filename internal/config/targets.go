@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/target"
@@ -113,7 +112,7 @@ func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
 	}
 	// A Secret encodes as "redacted", so a new password for the rotator fences nothing, while a new host does.
 	r.Description = target.Description{
-		Name: t.Name, Kind: t.Kind, Effect: record.Rotate, Approvals: t.Approvals, Before: "CREDENTIAL_ACTIVE", After: "CREDENTIAL_ROTATED",
+		Name: t.Name, Kind: t.Kind, Effect: record.Rotate, Approvals: t.Approvals, Before: target.Active, After: target.Rotated,
 		ConfigDigest: canon.Digest([]any{t.Name, t.Kind, t.Approvals, t.Store, t.Consumers, checked, t.Role, t.Probe, t.Command, t.Env, r.Service.Routes()}),
 	}
 	return r, nil
@@ -147,7 +146,7 @@ func (c *Config) client(at, caFile string) (*http.Client, error) {
 	if caFile == "" {
 		return web.Outbound(nil), nil
 	}
-	client, err := keys.TrustingClient(c.path(caFile))
+	client, err := web.Trusting(c.path(caFile))
 	return client, c.doc.Need(err == nil, at+".caFile", "cannot be used: %v", err)
 }
 

@@ -97,13 +97,6 @@ func (d Decoy) journal(tx *store.Tx, kind, by string) int64 {
 	}{journal.By{By: by}, d.WorldID, d.Guards, d.Labels}})
 }
 
-func (d Decoy) onConnect() int {
-	if d.AlertOnConnect {
-		return 1
-	}
-	return 0
-}
-
 // Plant stores d, giving an MCP decoy a world of its own on m. The pack is
 // stored whole, so that a later release's campaign cannot change a world that exists.
 func Plant(tx *store.Tx, by string, d Decoy, token secret.Value, m *world.Map) Decoy {
@@ -114,13 +107,13 @@ func Plant(tx *store.Tx, by string, d Decoy, token secret.Value, m *world.Map) D
 	d.Sequence = d.journal(tx, "DECOY_PLANTED", by)
 	tx.Exec(`INSERT INTO decoy (id, sequence, name, token_hash, kind, theme, guards, labels, on_connect, pack, world_id, epoch, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`, d.ID, d.Sequence, d.Name, token.Hash(), string(d.Kind), d.Theme,
-		string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), d.onConnect(), d.Pack, d.WorldID, d.Epoch, d.CreatedAt)
+		string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), store.Flag(d.AlertOnConnect), d.Pack, d.WorldID, d.Epoch, d.CreatedAt)
 	return d
 }
 
 // Relabel stores what can change of a decoy.
 func Relabel(tx *store.Tx, by string, d Decoy) {
-	tx.Swap(`UPDATE decoy SET guards = $1, labels = $2, on_connect = $3 WHERE id = $4`, string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), d.onConnect(), d.ID)
+	tx.Swap(`UPDATE decoy SET guards = $1, labels = $2, on_connect = $3 WHERE id = $4`, string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), store.Flag(d.AlertOnConnect), d.ID)
 	d.journal(tx, "DECOY_RELABELLED", by)
 }
 

@@ -11,15 +11,15 @@ import (
 	"github.com/dungeonq/dungeonq/internal/world"
 )
 
-// maps holds compiled packs by digest. Many decoys share each, and a digest's pack never changes.
-var maps sync.Map
+// packs holds compiled packs by digest. Many decoys share each, and a digest's pack never changes.
+var packs sync.Map
 
 // Start returns the decoy's world before its first step.
 func (d Decoy) Start(r store.Reader) (*world.State, error) {
 	if d.Kind != MCP {
 		return nil, record.Refuse(record.NotFound, "WORLD_NOT_FOUND", "A decoy of this kind has no world.")
 	}
-	m, ok := maps.Load(d.Pack)
+	m, ok := packs.Load(d.Pack)
 	if !ok {
 		pack, err := store.Value[[]byte](r, `SELECT body FROM pack WHERE digest = $1`, d.Pack)
 		if err != nil {
@@ -29,7 +29,7 @@ func (d Decoy) Start(r store.Reader) (*world.State, error) {
 		if err != nil || compiled.Digest() != d.Pack {
 			return nil, fmt.Errorf("the stored pack of %s was altered", d.Name)
 		}
-		m, _ = maps.LoadOrStore(d.Pack, compiled)
+		m, _ = packs.LoadOrStore(d.Pack, compiled)
 	}
 	return world.New(m.(*world.Map), d.WorldID, d.Epoch)
 }

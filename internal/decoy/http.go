@@ -85,7 +85,8 @@ func (v *visit) twin(w http.ResponseWriter, r *http.Request, op theme.Op) {
 
 // Call implements [mcpserver.Caller].
 func (v *visit) Call(_ context.Context, m mcpserver.Message) ([]byte, error) {
-	return v.use(v.decoy.face.ops[m.Tool], m.Client, m.Arguments)
+	op, _ := v.decoy.face.Service().Op(m.Tool) // the transport passes only listed tools
+	return v.use(op, m.Client, m.Arguments)
 }
 
 // Other implements [mcpserver.Caller].

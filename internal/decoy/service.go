@@ -51,7 +51,6 @@ type Service struct {
 type face struct {
 	theme.Presentation
 	mcp *mcpserver.Server
-	ops map[string]theme.Op
 }
 
 // NewService returns the service. A decoy's Theme names one of presentations.
@@ -59,11 +58,7 @@ func NewService(db *store.DB, book *incident.Book, site web.Site, presentations 
 	s := &Service{db: db, book: book, site: site, themes: map[string]*face{}, lookups: make(chan struct{}, 2), cache: map[string]*resident{}}
 	for name, p := range presentations {
 		service := p.Service()
-		f := &face{Presentation: p, mcp: mcpserver.New(service.Name, service.Version, service.Instructions, service.Tools[:]), ops: map[string]theme.Op{}}
-		for op, tool := range service.Tools {
-			f.ops[tool.Name] = theme.Op(op)
-		}
-		s.themes[name] = f
+		s.themes[name] = &face{p, mcpserver.New(service.Name, service.Version, service.Instructions, service.Tools[:])}
 	}
 	return s
 }

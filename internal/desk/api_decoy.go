@@ -7,7 +7,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/world"
 )
 
@@ -38,17 +37,12 @@ func (*Desk) connections(c *call) (callList, error) {
 	return callsOf(c, found.ID)
 }
 
-var errNoPlanter = record.Refuse(record.Conflict, "DECOYS_UNAVAILABLE", "This lab has no listener for decoys. Plant them under `dungeonq serve`.")
-
 type planted struct {
 	plant.Bait
 	Text string `json:"text"` // the bait, for people
 }
 
 func (d *Desk) plant(c *call, in plant.Spec) (p planted, err error) {
-	if d.Planter == nil {
-		return p, errNoPlanter
-	}
 	p.Bait, err = d.Planter.Add(c.ctx(), c.session, in)
 	p.Text = p.URL + "\n"
 	for _, f := range p.Files {
@@ -67,9 +61,6 @@ type loaded struct {
 }
 
 func (d *Desk) inventory(c *call, in fileBody) (l loaded, err error) {
-	if d.Planter == nil {
-		return l, errNoPlanter
-	}
 	l.Decoys, err = d.Planter.Load(c.ctx(), c.session, in.File)
 	for _, b := range l.Decoys {
 		l.Text = append(l.Text, strings.Join([]string{b.Name, b.Status, b.URL, b.Token}, " "))
@@ -78,7 +69,7 @@ func (d *Desk) inventory(c *call, in fileBody) (l loaded, err error) {
 }
 
 func (d *Desk) revoke(c *call, _ none) (decoy.Decoy, error) {
-	return plant.Planter{DB: d.DB}.Revoke(c.ctx(), c.session, c.id())
+	return d.Planter.Revoke(c.ctx(), c.session, c.id())
 }
 
 type muteBody struct {
@@ -92,6 +83,6 @@ type muteList struct {
 }
 
 func (d *Desk) mute(c *call, in muteBody) (muteList, error) {
-	all, err := plant.Planter{DB: d.DB}.Mute(c.ctx(), c.session, c.id(), strings.TrimSpace(in.Source), in.Duration, in.Note)
+	all, err := d.Planter.Mute(c.ctx(), c.session, c.id(), strings.TrimSpace(in.Source), in.Duration, in.Note)
 	return muteList{all}, err
 }

@@ -32,7 +32,7 @@ type Desk struct {
 	People        *auth.People
 	Control       *govern.Control
 	Site          web.Site
-	Planter       *plant.Planter // nil where no decoy listener runs
+	Planter       plant.Planter
 	Metrics       http.Handler
 	Presentations map[string]theme.Presentation
 

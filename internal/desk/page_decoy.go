@@ -2,29 +2,21 @@ package desk
 
 import (
 	"cmp"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/plant"
 )
 
 func (d *Desk) decoysPage(c *call) (any, error) {
-	var v struct {
+	decoys, errDecoys := d.decoys(c)
+	targets, errTargets := d.targets(c)
+	themes, errThemes := plant.Offered(c.read)
+	return struct {
 		decoyList
 		targetList
 		Themes []string
-	}
-	var errs [2]error
-	v.decoyList, errs[0] = d.decoys(c)
-	v.targetList, errs[1] = d.targets(c)
-	for _, name := range slices.Sorted(maps.Keys(d.Presentations)) {
-		if d.Planter != nil && !strings.Contains(name, "/") {
-			v.Themes = append(v.Themes, name)
-		}
-	}
-	return v, cmp.Or(errs[:]...)
+	}{decoys, targets, themes}, cmp.Or(errDecoys, errTargets, errThemes)
 }
 
 func (d *Desk) decoyPage(c *call) (any, error) {

@@ -18,11 +18,9 @@ type homeView struct {
 }
 
 func (d *Desk) home(c *call) (any, error) {
-	var v homeView
-	var errs [4]error
-	v.Incidents, errs[0] = incident.ListOpen(c.read)
-	v.Requests, errs[1] = govern.Unfinished(c.read, d.DB.Now())
-	v.Targets, errs[2] = govern.Targets(c.read)
-	v.Observers, errs[3] = observer.Statuses(c.read, d.DB.Now())
-	return v, cmp.Or(errs[:]...)
+	incidents, errIncidents := incident.ListOpen(c.read)
+	requests, errRequests := govern.Unfinished(c.read, d.DB.Now())
+	targets, errTargets := govern.Targets(c.read)
+	observers, errObservers := observer.Statuses(c.read, d.DB.Now())
+	return homeView{incidents, requests, targets, observers}, cmp.Or(errIncidents, errRequests, errTargets, errObservers)
 }

@@ -22,10 +22,14 @@ var errBody = record.Refuse(record.Invalid, "BODY_INVALID", "The request body is
 // A Route is one operation of the Owner API.
 type Route struct {
 	Method, Path string
+	Summary      string
 	Right        auth.Right           // zero if anyone may call it
+	Query        []string             // the parameters that it reads, besides those of paging
 	In, Out      func() schema.Schema // of its JSON bodies; In is nil for a GET
 	serve        func(*call) (any, error)
 }
+
+const anyone auth.Right = 0
 
 // A call is one request, with whoever made it.
 type call struct {
@@ -55,28 +59,29 @@ func (c *call) page() store.Page {
 	return store.Page{Before: c.number("before"), Limit: int(c.number("limit"))}
 }
 
-func get[Out any](path string, right auth.Right, fn func(*call) (Out, error)) Route {
-	return Route{Method: http.MethodGet, Path: path, Right: right, Out: schema.Of[Out], serve: func(c *call) (any, error) { return fn(c) }}
+func get[Out any](path string, right auth.Right, fn func(*call) (Out, error), summary string, query ...string) Route {
+	return Route{Method: http.MethodGet, Path: path, Summary: summary, Right: right, Query: query, Out: schema.Of[Out], serve: from(fn)}
 }
 
-func post[In, Out any](path string, right auth.Right, fn func(*call, In) (Out, error)) Route {
-	return Route{Method: http.MethodPost, Path: path, Right: right, In: schema.Of[In], Out: schema.Of[Out], serve: func(c *call) (any, error) {
-		var in In
-		limit := int64(maxBody)
-		if right == 0 {
-			limit = maxOpenBody
-		}
+func post[In, Out any](path string, right auth.Right, fn func(*call, In) (Out, error), summary string) Route {
+	limit := int64(maxBody)
+	if right == anyone {
+		limit = maxOpenBody
+	}
+	serve := func(c *call) (any, error) {
 		body, err := web.Body(c.w, c.Request, limit)
 		if err != nil {
 			return nil, err
 		}
+		var in In
 		if len(body) > 0 {
 			if err := json.Unmarshal(body, &in, json.RejectUnknownMembers(true)); err != nil {
 				return nil, errBody.Saying("The request body is not what this route takes: %s.", canon.Explain(err))
 			}
 		}
 		return fn(c, in)
-	}}
+	}
+	return Route{Method: http.MethodPost, Path: path, Summary: summary, Right: right, In: schema.Of[In], Out: schema.Of[Out], serve: serve}
 }
 
 // none is an empty body or reply.

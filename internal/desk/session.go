@@ -13,7 +13,7 @@ import (
 func (d *Desk) admit(w http.ResponseWriter, r *http.Request, right auth.Right, active bool) (c *call, err error) {
 	c = &call{Request: r, w: w, read: d.DB.Read(r.Context())}
 	switch right {
-	case 0:
+	case anyone:
 	case auth.Witness:
 		c.name, err = auth.Bearer(web.Bearer(r)).Authorize(c.read, right)
 	default:

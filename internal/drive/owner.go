@@ -8,7 +8,6 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/web"
@@ -31,7 +30,7 @@ func NewOwner(desk server.Endpoint) (*Owner, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := keys.TrustingClient(desk.CAFile)
+	client, err := web.Trusting(desk.CAFile)
 	if err != nil {
 		return nil, err
 	}

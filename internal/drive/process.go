@@ -52,7 +52,7 @@ func Start(ctx context.Context, cmd *exec.Cmd) (*Process, error) {
 			return p, nil
 		}
 		p.Kill()
-		if refusal := new(record.Refusal); json.Unmarshal(line, refusal) == nil && refusal.Code != "" {
+		if refusal, ok := record.ParseRefusal(line); ok {
 			return nil, refusal
 		}
 		return nil, errors.Join(errors.New("the server ended before it was ready"), p.err)

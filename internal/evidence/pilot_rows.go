@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/schema"
 	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/world"
 )
@@ -81,8 +80,8 @@ type player struct {
 }
 
 func (p *player) next(r row) error {
-	op := theme.Op(slices.IndexFunc(p.Service().Tools[:], func(t schema.Tool) bool { return t.Name == r.Request.Name }))
-	if op < 0 {
+	op, listed := p.Service().Op(r.Request.Name)
+	if !listed {
 		return errLink.Saying("request.name is none of the four tools.")
 	}
 	if r.Request.Arguments == nil {

@@ -9,10 +9,7 @@
 package govern
 
 import (
-	"context"
-
 	"github.com/dungeonq/dungeonq/internal/alert"
-	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -51,15 +48,4 @@ type Control struct {
 	Instance string
 	// DecoyKey returns the credential of an incident's world, or the zero secret.
 	DecoyKey func(r store.Reader, incident string) (secret.Value, error)
-}
-
-// as runs fn in a transaction in which the caller holds the right.
-func (c *Control) as(ctx context.Context, by auth.Caller, right auth.Right, fn func(tx *store.Tx, name string) error) error {
-	return c.DB.Update(ctx, func(tx *store.Tx) error {
-		name, err := by.Authorize(tx, right)
-		if err != nil {
-			return err
-		}
-		return fn(tx, name)
-	})
 }

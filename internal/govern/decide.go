@@ -60,7 +60,7 @@ func (c *Control) Approve(ctx context.Context, by auth.Fresh, id, digest string)
 func Distrust(tx *store.Tx, memberID string) {
 	for _, r := range unclaimed(tx, `state <> 'EXPIRED'`) {
 		if slices.ContainsFunc(r.Approvals, func(a record.Approval) bool { return a.UserID == memberID }) {
-			r.move(tx, record.Fenced, "ROTATION_FENCED", "", record.ApproverGone)
+			r.move(tx, record.Fenced, record.RotationFenced, "", record.ApproverGone)
 		}
 	}
 }
@@ -83,7 +83,7 @@ func (c *Control) Deny(ctx context.Context, by auth.Caller, id string) (record.R
 		if r.State != record.AwaitingHuman && r.State != record.Approved && r.State != record.Expired {
 			return ErrDecided
 		}
-		r.move(tx, record.Denied, "ROTATION_DENIED", name, "")
+		r.move(tx, record.Denied, record.RotationDenied, name, "")
 		return nil
 	})
 }
@@ -94,7 +94,7 @@ func (c *Control) change(ctx context.Context, by auth.Caller, right auth.Right, 
 	move func(tx *store.Tx, r *request, name string) error,
 ) (record.Request, error) {
 	var after record.Request
-	err := c.as(ctx, by, right, func(tx *store.Tx, name string) error {
+	err := auth.As(ctx, c.DB, by, right, func(tx *store.Tx, name string) error {
 		r, err := load(tx, id)
 		if err != nil {
 			return err
@@ -103,7 +103,7 @@ func (c *Control) change(ctx context.Context, by auth.Caller, right auth.Right, 
 		err = move(tx, r, name)
 		after = r.Request
 		if code := record.Code(err); code != "" {
-			r.journal(tx, "MOVE_REFUSED", name, code)
+			r.journal(tx, record.MoveRefused, name, code)
 			return store.Keep(err)
 		}
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
@@ -42,7 +43,7 @@ func (m *memory) Remember(ctx context.Context, step string, value secret.Value) 
 	err := m.control.holding(ctx, m.request, func(tx *store.Tx) error {
 		tx.Exec(`INSERT INTO memory VALUES ($1, $2, $3) ON CONFLICT (request, step) DO UPDATE SET sealed = $3`,
 			m.request.ID, step, m.control.Ring.Seal(m.place(step), value))
-		m.request.journal(tx, "ROTATION_STEP", "", step)
+		m.request.journal(tx, record.RotationStep, "", step)
 		return nil
 	})
 	if err == nil {
@@ -53,7 +54,7 @@ func (m *memory) Remember(ctx context.Context, step string, value secret.Value) 
 
 func (m *memory) warn(ctx context.Context, title string) error {
 	return m.control.holding(ctx, m.request, func(tx *store.Tx) error {
-		m.control.tell(tx, m.request, m.request.journal(tx, "ROTATION_WARNING", "", fmt.Sprintf(title, m.request.Target)), alert.Security, title)
+		m.control.tell(tx, m.request, m.request.journal(tx, record.RotationWarning, "", fmt.Sprintf(title, m.request.Target)), alert.Security, title)
 		return nil
 	})
 }

@@ -34,7 +34,7 @@ type Exactly struct {
 
 // Propose makes a request. It changes nothing until an Owner approves it.
 func (c *Control) Propose(ctx context.Context, by auth.Caller, p Proposal) (made record.Request, err error) {
-	err = c.as(ctx, by, auth.Ask, func(tx *store.Tx, name string) error {
+	err = auth.As(ctx, c.DB, by, auth.Ask, func(tx *store.Tx, name string) error {
 		p.Target, p.IncidentID = canon.Clip(p.Target, 200), canon.Clip(p.IncidentID, 200)
 		if p.Exactly != nil {
 			if r, err := load(tx, p.Exactly.ID); err == nil {

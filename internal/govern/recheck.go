@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
 )
@@ -45,7 +46,7 @@ func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
 			if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {
 				told := request{Request: r.Request}
 				told.Checks, told.Approvals, told.Note = nil, nil, "It is accepted at "+where+". Rotate again."
-				c.tell(tx, &told, r.journal(tx, "OLD_SECRET_REVIVED", "", where), alert.Security, "The old secret of %s is live again")
+				c.tell(tx, &told, r.journal(tx, record.OldSecretRevived, "", where), alert.Security, "The old secret of %s is live again")
 			}
 			return nil
 		}))

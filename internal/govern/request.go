@@ -41,7 +41,7 @@ func (r *request) lapsed(now time.Time) bool {
 // expire makes a lapse permanent, so that a clock put back revives nothing.
 func (r *request) expire(tx *store.Tx) {
 	if r.lapsed(tx.Now) {
-		r.move(tx, record.Expired, "ROTATION_EXPIRED", "", "")
+		r.move(tx, record.Expired, record.RotationExpired, "", "")
 	}
 }
 

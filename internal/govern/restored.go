@@ -12,14 +12,14 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target"
 )
 
-var errDoubted = record.Refuse(record.Conflict, "PRECONDITION_FAILED", "The target has not been read back since a restore. Run `dungeonq target check`.")
+var errDoubted = ErrPrecondition.Saying("The target has not been read back since a restore. Run `dungeonq target check`.")
 
 // Restored ends every request that a backup held open, since the world has moved on from it.
 func (c *Control) Restored(tx *store.Tx) {
 	claims, err := store.All(tx, (*request).columns, selectRequest+`WHERE state IN ('CLAIMED', 'UNKNOWN')`)
 	tx.Fail(err)
 	for _, r := range unclaimed(tx, `target <> ''`) {
-		r.move(tx, record.Fenced, "ROTATION_FENCED", "", "The installation was restored from a backup.")
+		r.move(tx, record.Fenced, record.RotationFenced, "", "The installation was restored from a backup.")
 	}
 	for i := range claims {
 		c.abandon(tx, &claims[i], "host", "The installation was restored from a backup taken during this claim.")
@@ -35,7 +35,7 @@ func (c *Control) Survey(ctx context.Context) error {
 		doubted           bool
 	}
 	due, err := store.All(c.DB.Read(ctx), func(r *row) []any { return []any{&r.name, &r.fingerprint, &r.generation, &r.doubted} },
-		`SELECT name, fingerprint, generation, doubted <> 0 FROM target WHERE config_digest <> '' AND (doubted <> 0 OR fingerprint = '' AND kind IN ('postgres', 'exec'))`)
+		`SELECT name, fingerprint, generation, doubted <> 0 FROM target WHERE config_digest <> '' AND (doubted <> 0 OR fingerprint = '' AND is_real <> 0)`)
 	for _, was := range due {
 		now, unread := was, error(nil)
 		switch t := c.Targets[was.name].(type) {

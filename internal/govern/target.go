@@ -7,6 +7,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // A Target is what the database knows of something protected.
@@ -55,9 +56,10 @@ func (c *Control) Register(tx *store.Tx) {
 		if digests[name] == d.ConfigDigest {
 			continue
 		}
-		tx.Exec(`INSERT INTO target (name, kind, effect, config_digest, approvals, standing) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (name) DO UPDATE SET kind = $2, effect = $3, config_digest = $4, approvals = $5`,
-			name, d.Kind, string(d.Effect), d.ConfigDigest, d.Approvals, d.Before)
+		_, isReal := c.Targets[name].(target.Real)
+		tx.Exec(`INSERT INTO target (name, kind, effect, config_digest, approvals, standing, is_real) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (name) DO UPDATE SET kind = $2, effect = $3, config_digest = $4, approvals = $5, is_real = $7`,
+			name, d.Kind, string(d.Effect), d.ConfigDigest, d.Approvals, d.Before, store.Flag(isReal))
 		journal.Append(tx, journal.Fact{Kind: "TARGET_REGISTERED", Subject: name, Details: struct {
 			Kind         string `json:"kind"`
 			ConfigDigest string `json:"configDigest"`
@@ -74,14 +76,14 @@ func advance(tx *store.Tx, r *request, standing string) {
 	fence(tx, r.Target, "Another request changed the target first.")
 }
 
-func fence(tx *store.Tx, target, why string) {
-	for _, r := range unclaimed(tx, `target = $1`, target) {
-		r.move(tx, record.Fenced, "ROTATION_FENCED", "", why)
+func fence(tx *store.Tx, name, why string) {
+	for _, r := range unclaimed(tx, `target = $1`, name) {
+		r.move(tx, record.Fenced, record.RotationFenced, "", why)
 	}
 }
 
 // isReal goes by the database, so that a process without the target cannot be laxer about it.
 func isReal(r store.Reader, name string) bool {
-	kind, _ := store.Value[string](r, `SELECT kind FROM target WHERE name = $1`, name) // an error counts as real
-	return kind != "synthetic" && kind != "asset"
+	madeUp, _ := store.Value[bool](r, `SELECT is_real = 0 FROM target WHERE name = $1`, name) // an error counts as real
+	return !madeUp
 }

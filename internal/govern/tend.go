@@ -67,7 +67,7 @@ func (c *Control) remind(ctx context.Context) error {
 		all, err := due(tx, tx.Now)
 		for _, r := range all {
 			tx.Swap(`UPDATE request SET reminded = expires_at WHERE id = $1`, r.ID)
-			c.tell(tx, &r, r.journal(tx, "ROTATION_UNAPPLIED", "", ""), alert.Unapplied, "The approved request for %s has not been carried out")
+			c.tell(tx, &r, r.journal(tx, record.RotationUnapplied, "", ""), alert.Unapplied, "The approved request for %s has not been carried out")
 		}
 		return err
 	})
@@ -97,7 +97,7 @@ func (c *Control) sweep(ctx context.Context) ([]*request, error) {
 			if r.expire(tx); r.State == record.Claimed && !r.leased(tx.Now) {
 				orphan = r
 				c.takeLease(tx, r)
-				r.move(tx, record.Claimed, "ROTATION_RECOVERING", "", "")
+				r.move(tx, record.Claimed, record.RotationRecovering, "", "")
 			}
 			return nil
 		}); err != nil {

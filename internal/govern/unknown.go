@@ -38,7 +38,7 @@ func (c *Control) Resume(ctx context.Context, by auth.Fresh, id, digest string) 
 		}
 		mine = r
 		c.takeLease(tx, r)
-		r.move(tx, record.Claimed, "ROTATION_RESUMED", name, "") // so that recovery finishes it if we die
+		r.move(tx, record.Claimed, record.RotationResumed, name, "") // so that recovery finishes it if we die
 		return nil
 	})
 	if err != nil {
@@ -62,7 +62,7 @@ func (c *Control) Abandon(ctx context.Context, by auth.Fresh, id, digest string)
 
 func (c *Control) abandon(tx *store.Tx, r *request, by, why string) {
 	r.lease, r.leasedUntil = "", 0
-	c.tell(tx, r, r.move(tx, record.Abandoned, "ROTATION_ABANDONED", by, why), alert.Result, "The request for %s is ABANDONED")
+	c.tell(tx, r, r.move(tx, record.Abandoned, record.RotationAbandoned, by, why), alert.Result, "The request for %s is ABANDONED")
 	advance(tx, r, "UNPROVEN")
 }
 
@@ -82,7 +82,7 @@ func (c *Control) Reconcile(ctx context.Context, by auth.Caller, id string) (rec
 		}
 		mine = r
 		c.takeLease(tx, r)
-		r.move(tx, record.Unknown, "ROTATION_RECONCILING", name, r.Note)
+		r.move(tx, record.Unknown, record.RotationReconciling, name, r.Note)
 		return nil
 	})
 	if err != nil {

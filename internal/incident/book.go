@@ -1,7 +1,9 @@
 package incident
 
 import (
+	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,15 +53,18 @@ func plantedAs(tx *store.Tx, decoyID string) planted {
 	return d
 }
 
-// facts lists where the decoy is, and then label and value pairs, leaving out what is empty.
-func (d planted) facts(pairs ...string) (facts []alert.Fact) {
-	pairs = append([]string{"Decoy", d.name, "Host", d.labels.Host, "Person", d.labels.Person, "Path", d.labels.Path}, pairs...)
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			facts = append(facts, alert.Fact{Label: pairs[i], Value: pairs[i+1]})
-		}
-	}
-	return facts
+// facts lists where the decoy is and then more, leaving out what is empty.
+func (d planted) facts(more ...alert.Fact) []alert.Fact {
+	where := []alert.Fact{ours("Decoy", d.name), ours("Host", d.labels.Host), ours("Person", d.labels.Person), ours("Path", d.labels.Path)}
+	return slices.DeleteFunc(append(where, more...), func(f alert.Fact) bool { return f.Value == "" })
+}
+
+func ours(label string, value any) alert.Fact {
+	return alert.Fact{Label: label, Value: fmt.Sprint(value)}
+}
+
+func actors(label, value string) alert.Fact {
+	return alert.Fact{Label: label, Value: value, Untrusted: true}
 }
 
 // A Contact is the first use of a decoy.
@@ -89,7 +94,8 @@ func (b *Book) Open(tx *store.Tx, p *Post, c Contact) {
 	p.Incident, p.lastSource = id, c.Call.Source
 	b.Outbox.Raise(tx, alert.Message{
 		Topic: alert.Contact, EventID: sequence, Incident: id, Title: "Decoy " + d.name + " was used",
-		Facts: d.facts("Source", c.Call.Source, "Client", c.Call.Client, "Tool", c.Call.Tool, "Guards", strings.Join(d.guards, ", ")),
+		Facts: d.facts(ours("Source", c.Call.Source), actors("Client", c.Call.Client), actors("Tool", c.Call.Tool),
+			ours("Guards", strings.Join(d.guards, ", "))),
 	})
 	b.Propose(tx, id, d.guards)
 	tx.AfterCommit(func() { go slog.Info("incident opened", "incident", id, "decoy", d.name, "source", c.Call.Source) }) // a stalled log must not stall the writer
@@ -104,6 +110,6 @@ func (b *Book) Connected(tx *store.Tx, p *Post, c Call) {
 	d := plantedAs(tx, p.decoy)
 	b.Outbox.Tell(tx, journal.Fact{Kind: "DECOY_CONNECTED", Subject: d.name}, alert.Message{
 		Topic: alert.Connection, Title: "Something connected to decoy " + d.name, Path: "/decoys/" + p.decoy,
-		Facts: d.facts("Source", c.Source, "Client", c.Client, "Request", c.Tool),
+		Facts: d.facts(ours("Source", c.Source), actors("Client", c.Client), actors("Request", c.Tool)),
 	})
 }

@@ -67,6 +67,6 @@ func (b *Book) spent(tx *store.Tx, p *Post, incident string, stored int64) {
 	}
 	b.Outbox.Tell(tx, journal.Fact{Kind: "QUOTA_REACHED", Subject: d.name, Incident: incident}, alert.Message{
 		Topic: alert.Quota, Title: "Calls to decoy " + d.name + " are now counted but not stored",
-		Facts: d.facts("Quota", quota, "Stored", fmt.Sprint(stored)),
+		Facts: d.facts(ours("Quota", quota), ours("Stored", stored)),
 	})
 }

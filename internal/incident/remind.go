@@ -2,7 +2,6 @@ package incident
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -100,10 +99,15 @@ func (b *Book) update(tx *store.Tx, t telling, title string) {
 	tx.Fail(err)
 	calls, err := Calls(tx, t.id, store.Page{Limit: 1})
 	tx.Fail(err)
-	d, last := plantedAs(tx, t.decoy), append(calls, Call{})[0]
+	var last Call
+	if len(calls) > 0 {
+		last = calls[0]
+	}
+	d := plantedAs(tx, t.decoy)
 	b.Outbox.Tell(tx, journal.Fact{Kind: "OWNER_REMINDED", Subject: t.id, Incident: t.id}, alert.Message{
 		Topic: alert.Update, Title: "Decoy " + d.name + " " + title,
-		Facts: d.facts("Calls", fmt.Sprint(t.calls), "Sources", fmt.Sprint(t.sources), "Newest sources", strings.Join(sources, ", "), "Last tool", last.Tool),
+		Facts: d.facts(ours("Calls", t.calls), ours("Sources", t.sources), ours("Newest sources", strings.Join(sources, ", ")),
+			actors("Last tool", last.Tool)),
 	})
 }
 

@@ -57,18 +57,15 @@ func (n Notary) Audit(r store.Reader) (record.Checkpoint, error) {
 	if err != nil {
 		return c, err
 	}
-	stored, drops := &tree{r: r}, Drops{}
+	stored := &tree{r: r}
 	err = Walk{Private: true, Entry: func(e Entry) error {
 		leaf, _, err := stored.subtree(e.Position, e.Position+1)
 		if err == nil && (leaf != e.leaf() || e.Private != "" && !record.HoldsArguments(e.Body, e.Private)) {
 			return ErrAltered.Saying("entry %d of the log is not the one that was signed%s", e.Position, remedy)
 		}
-		Account(drops, e.Stream, e.Scope, e.Body, leaf)
 		return err
 	}}.Over(r, c)
-	if err == nil && !drops.Signed() {
-		err = ErrAltered.Saying("calls were dropped with no record of it%s", remedy)
-	} else if err == nil {
+	if err == nil {
 		err = auditTiles(r, c.Size)
 	}
 	return c, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
@@ -97,4 +98,20 @@ func (d Drops) Signed() bool {
 		}
 	}
 	return true
+}
+
+// ErrPruned means that calls were dropped under a walk, after its checkpoint.
+var ErrPruned = record.Refuse(record.Busy, "PRUNED_MEANWHILE", "calls were pruned while the log was being read; run the command again.")
+
+// unsignedDrop explains a dropped call that c does not vouch for.
+func unsignedDrop(r store.Reader, c record.Checkpoint) error {
+	since, err := store.Value[int](r, `SELECT count(*) FROM entry WHERE position >= $1 AND stream = 'event' AND body LIKE $2`,
+		c.Size, `%"kind":"`+callsDropped+`"%`)
+	switch {
+	case err != nil:
+		return err
+	case since > 0:
+		return ErrPruned
+	}
+	return ErrAltered.Saying("calls were dropped with no record of it%s", remedy)
 }

@@ -57,7 +57,8 @@ type Walk struct {
 // scope's first entry on it reads every entry, so that none can be hidden from
 // the scope by being deleted or moved.
 func (w Walk) Over(r store.Reader, c record.Checkpoint) error {
-	all, told := &prover{tree: tree{r: r}}, int64(0)
+	all, drops := &prover{tree: tree{r: r}}, Drops{}
+	var told int64
 	omitUpTo := func(position int64) error {
 		for told < position && w.Omitted != nil {
 			hash, n, err := all.tree.subtree(told, position)
@@ -82,15 +83,21 @@ func (w Walk) Over(r store.Reader, c record.Checkpoint) error {
 		if e.Position != all.Size {
 			return ErrAltered.Saying("entry %d of the log is missing%s", all.Size, remedy)
 		}
-		if all.Add(e.leaf(), 1); w.Scope != "" && e.Scope != w.Scope {
+		leaf := e.leaf()
+		all.Add(leaf, 1)
+		if w.Scope != "" && e.Scope != w.Scope {
 			return nil
 		}
+		Account(drops, e.Stream, e.Scope, e.Body, leaf)
 		if err := omitUpTo(e.Position); err != nil {
 			return err
 		}
 		return w.Entry(e)
 	}); err != nil || !all.Matches(c) {
 		return cmp.Or(err, error(ErrAltered))
+	}
+	if !drops.Signed() {
+		return unsignedDrop(r, c)
 	}
 	return omitUpTo(c.Size)
 }

@@ -14,13 +14,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
@@ -68,7 +67,7 @@ func OpenAuthority(dir string, now func() time.Time) (*Authority, error) {
 	// The other two files follow from the CA, so this mends a crash at any point.
 	a := &Authority{dir: dir, now: now, ca: ca}
 	if !published(dir, ca) {
-		if err := WritePrivate(a.CAFile(), certificatePEM(ca)); err != nil {
+		if err := disk.Write(a.CAFile(), certificatePEM(ca)); err != nil {
 			return nil, err
 		}
 	}
@@ -132,26 +131,6 @@ func InspectAuthority(dir string, now time.Time) (notAfter time.Time, err error)
 		err = fmt.Errorf("%s is missing or is not the local CA's certificate; restart the server to write it again", path)
 	}
 	return notAfter, err
-}
-
-// TrustingClient returns a client that trusts only the CA in caFile, uses no
-// proxy and follows no redirect. Its callers bound each request.
-func TrustingClient(caFile string) (*http.Client, error) {
-	file, err := os.ReadFile(caFile)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if text, err := canon.Text(file); err != nil || !pool.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("%s holds no PEM certificate; give the server's ca.pem", caFile)
-	}
-	return &http.Client{
-		Transport: &http.Transport{
-			TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: pool},
-			IdleConnTimeout: 30 * time.Second,
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, nil
 }
 
 func caTemplate(now time.Time) *x509.Certificate {
@@ -233,7 +212,7 @@ func savePair(path string, pair *tls.Certificate) error {
 	if err != nil {
 		return err
 	}
-	return WritePrivate(path, append(certificatePEM(pair), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...))
+	return disk.Write(path, append(certificatePEM(pair), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...))
 }
 
 func certificatePEM(pair *tls.Certificate) []byte {

@@ -21,6 +21,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"github.com/dungeonq/dungeonq/internal/disk"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // A movedClock is the real time plus an offset.
@@ -207,7 +210,7 @@ func TestOpenAuthorityMendsACrash(t *testing.T) {
 		"damaged": func(path string) error { return os.Truncate(path, 100) },
 		"of the CA before": func(path string) error {
 			file, err := os.ReadFile(filepath.Join(earlier.dir, filepath.Base(path)))
-			return errors.Join(err, WritePrivate(path, file))
+			return errors.Join(err, disk.Write(path, file))
 		},
 	} {
 		t.Run(state, func(t *testing.T) {
@@ -254,15 +257,15 @@ func TestInspectAuthority(t *testing.T) {
 	}
 }
 
-func TestTrustingClient(t *testing.T) {
+func TestATrustingClient(t *testing.T) {
 	a := mustOpenAuthority(t, t.TempDir(), time.Now)
 	url := "https://" + serveTLS(t, a) + "/moved"
 	get := func(caText []byte) (status int, err error) {
 		path := filepath.Join(t.TempDir(), caFile)
-		if err := WritePrivate(path, caText); err != nil {
+		if err := disk.Write(path, caText); err != nil {
 			t.Fatal(err)
 		}
-		hc, err := TrustingClient(path)
+		hc, err := web.Trusting(path)
 		if err != nil {
 			return 0, err
 		}

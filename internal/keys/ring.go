@@ -13,11 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
@@ -29,14 +29,9 @@ type Ring struct {
 	derive func(purpose, subject string) []byte // a closure, so that printing a Ring shows nothing
 }
 
-// Create writes a new key file.
+// Create writes a new key file, unless another replica has just done so.
 func Create(path string) error {
-	return Stage(path, []byte(filePrefix+secret.Token().Reveal()+"\n"), func(*os.File) error { return nil }, func(temporary, path string) error {
-		if err := os.Link(temporary, path); !errors.Is(err, fs.ErrExist) { // another replica's key must stay
-			return settle(err, path)
-		}
-		return nil
-	})
+	return disk.Create(path, []byte(filePrefix+secret.Token().Reveal()+"\n"))
 }
 
 // Load reads a key file.

@@ -15,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 const (
@@ -95,29 +97,18 @@ func (b *bridge) carry(ctx context.Context, line []byte) {
 
 // post adds the headers that repeat the message over HTTP.
 func (b *bridge) post(ctx context.Context, m message, line []byte) (jsontext.Value, error) {
-	r, err := http.NewRequestWithContext(ctx, http.MethodPost, b.url, bytes.NewReader(line))
-	if err != nil {
-		return nil, err
-	}
 	b.mu.Lock()
 	revision := cmp.Or(m.Params.Meta.Revision, b.revision)
 	b.mu.Unlock()
-	for name, value := range map[string]string{
-		"Content-Type": "application/json", "Accept": "application/json, text/event-stream", "User-Agent": "mcp-stdio-bridge",
-		"MCP-Protocol-Version": revision, "Mcp-Method": m.Method, "Mcp-Name": m.Params.Name,
-	} {
+	header := http.Header{"Accept": {"application/json, text/event-stream"}, "User-Agent": {"mcp-stdio-bridge"}}
+	for name, value := range map[string]string{"MCP-Protocol-Version": revision, "Mcp-Method": m.Method, "Mcp-Name": m.Params.Name} {
 		if value != "" && !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
-			r.Header.Set(name, value)
+			header.Set(name, value)
 		}
 	}
-	response, err := b.client.Do(r)
-	if err != nil {
-		return nil, err
+	r, err := web.Fetch(ctx, b.client, web.Request{Method: http.MethodPost, URL: secret.New(b.url), Header: header, Body: line, Limit: maxMessage})
+	if err == nil && len(r.Body) == 0 && r.Status != http.StatusAccepted {
+		err = fmt.Errorf("the server answered HTTP %d", r.Status)
 	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxMessage))
-	if err == nil && len(reply) == 0 && response.StatusCode != http.StatusAccepted {
-		err = fmt.Errorf("the server answered %s", response.Status)
-	}
-	return reply, err
+	return r.Body, err
 }

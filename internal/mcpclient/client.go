@@ -3,10 +3,12 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,38 +29,25 @@ type Options struct {
 	URL   string
 	Token secret.Value
 	Name  string       // what the client calls itself
-	HTTP  *http.Client // nil for the default
+	HTTP  *http.Client // one of package web's, which follow no redirect; nil for [web.System]
 }
 
 const callLimit = 15 * time.Minute // an apply waits for its readbacks
 
-// client attaches the token. It follows no redirect, so the token goes only where it was meant to.
+// client attaches the token, and turns its rejection into [web.ErrToken].
 func (o Options) client() *http.Client {
-	next := http.DefaultTransport
-	if o.HTTP != nil && o.HTTP.Transport != nil {
-		next = o.HTTP.Transport
-	}
-	return &http.Client{
-		Timeout:       callLimit,
-		Transport:     bearer{o.Token, next},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-type bearer struct {
-	token secret.Value
-	next  http.RoundTripper
-}
-
-func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+b.token.Reveal())
-	response, err := b.next.RoundTrip(r)
-	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		response.Body.Close()
-		return nil, web.ErrToken.Saying("The server refused the token.")
-	}
-	return response, err
+	c := web.WithHeader(cmp.Or(o.HTTP, web.System()), "Authorization", "Bearer "+o.Token.Reveal())
+	next := c.Transport
+	c.Timeout = callLimit
+	c.Transport = web.Transport(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err == nil && response.StatusCode == http.StatusUnauthorized {
+			response.Body.Close()
+			return nil, web.ErrToken.Saying("The server refused the token.")
+		}
+		return response, err
+	})
+	return c
 }
 
 // Connect negotiates the newest revision that both sides know.
@@ -74,30 +63,57 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 // Call calls a tool and decodes its result into out, unless that is nil. A
 // tool's refusal comes back as a [record.Refusal].
 func (c *Client) Call(ctx context.Context, tool string, arguments, out any) error {
-	text, isError, err := c.Raw(ctx, tool, canon.JSON(arguments))
-	switch refusal := new(record.Refusal); {
-	case err != nil:
+	result, err := c.Raw(ctx, tool, canon.JSON(arguments))
+	if err != nil {
 		return err
-	case isError && json.Unmarshal(text, refusal) == nil && refusal.Code != "":
-		return refusal
-	case isError:
-		return errors.New(string(text))
-	case out == nil:
-		return nil
 	}
-	return json.Unmarshal(text, out)
+	return result.Decode(out)
 }
 
-// Raw calls a tool and returns the text of its result.
-func (c *Client) Raw(ctx context.Context, tool string, arguments jsontext.Value) (text []byte, isError bool, err error) {
-	result, err := c.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
-	if err != nil {
-		return nil, false, err
+// A Result is the text that a tool answered.
+type Result struct {
+	Text    []byte
+	IsError bool
+}
+
+// Decode reads a success into out, unless that is nil, and returns anything else as an error.
+func (r Result) Decode(out any) error {
+	if r.IsError {
+		if refusal, ok := record.ParseRefusal(r.Text); ok {
+			return refusal
+		}
+		return errors.New(string(r.Text))
 	}
-	for _, content := range result.Content {
+	if out == nil {
+		return nil
+	}
+	return json.Unmarshal(r.Text, out)
+}
+
+// Raw calls a tool. Its error is only ever one of the connection or the protocol.
+func (c *Client) Raw(ctx context.Context, tool string, arguments jsontext.Value) (Result, error) {
+	reply, err := c.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{IsError: reply.IsError}
+	for _, content := range reply.Content {
 		if t, ok := content.(*mcp.TextContent); ok {
-			text = append(text, t.Text...)
+			result.Text = append(result.Text, t.Text...)
 		}
 	}
-	return text, result.IsError, nil
+	return result, nil
+}
+
+// ToolNames lists the endpoint's tools, sorted.
+func (c *Client) ToolNames(ctx context.Context) ([]string, error) {
+	var names []string
+	for tool, err := range c.Tools(ctx, nil) {
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, tool.Name)
+	}
+	slices.Sort(names)
+	return names, nil
 }

@@ -3,8 +3,10 @@
 package page
 
 import (
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
 	"embed"
-	"fmt"
 	"html/template"
 	"time"
 
@@ -39,12 +41,9 @@ func Templates() *template.Template {
 
 // Count gives "1 call" or "1,204 calls".
 func Count(n any, noun string) string {
-	digits := fmt.Sprint(n)
-	if digits != "1" {
-		noun += "s"
+	number := message.NewPrinter(language.English).Sprint(n)
+	if number == "1" {
+		return "1 " + noun
 	}
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits + " " + noun
+	return number + " " + noun + "s"
 }

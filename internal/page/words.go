@@ -70,9 +70,9 @@ func Story(e record.EventBody) string {
 		story = "Execution started"
 	case record.RotationResult:
 		story = "Outcome: " + strings.ToLower(Words(d.State))
-	case "ROTATION_STEP":
+	case record.RotationStep:
 		return "Step: " + strings.ToLower(Words(d.Note))
-	case "MOVE_REFUSED":
+	case record.MoveRefused:
 		return fmt.Sprintf("Refused to %s: %s", d.By, strings.ToLower(Words(d.Note)))
 	default:
 		story = strings.Replace(story, "Rotation ", "Request ", 1)

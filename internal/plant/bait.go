@@ -2,6 +2,8 @@ package plant
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/decoy"
@@ -36,6 +38,15 @@ func Themes(r store.Reader) (map[string]*theme.Theme, error) {
 		}
 		return err
 	}, `SELECT body FROM theme`)
+}
+
+// Offered names the themes that can be planted, which is none where no listener serves decoys.
+func Offered(r store.Reader) ([]string, error) {
+	if base, err := store.Setting(r, decoyURL); base == "" {
+		return nil, err
+	}
+	themes, err := Themes(r)
+	return slices.Sorted(maps.Keys(themes)), err
 }
 
 // Bait is a decoy with what to leave where it will be found. Nothing in Files

@@ -63,8 +63,12 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 		}
 		cells := map[string]string{}
 		for i, cell := range row {
+			heading := ""
+			if i < len(header) {
+				heading = header[i]
+			}
 			if cell = strings.TrimSpace(cell); cell != "" {
-				cells[append(header, make([]string, len(row))...)[i]] = cell
+				cells[heading] = cell
 			}
 		}
 		if len(cells) == 0 {

@@ -30,8 +30,9 @@ const layouts = 256
 
 // Refusals of a decoy.
 var (
-	ErrExists  = record.Refuse(record.Conflict, "DECOY_EXISTS", "A decoy has this name.")
-	errInvalid = record.Refuse(record.Invalid, "DECOY_INVALID", "The decoy is not valid.")
+	ErrExists     = record.Refuse(record.Conflict, "DECOY_EXISTS", "A decoy has this name.")
+	errNoListener = record.Refuse(record.Conflict, "DECOYS_UNAVAILABLE", "This lab has no listener for decoys. Plant them under `dungeonq serve`.")
+	errInvalid    = record.Refuse(record.Invalid, "DECOY_INVALID", "The decoy is not valid.")
 )
 
 var (
@@ -63,7 +64,10 @@ func (p Planter) token(d decoy.Decoy) secret.Value { return p.Ring.Token("decoy"
 // Add makes one decoy.
 func (p Planter) Add(ctx context.Context, by auth.Caller, s Spec) (Bait, error) {
 	all, err := p.plant(ctx, by, []Spec{s}, false)
-	return append(all, Bait{})[0], err
+	if err != nil {
+		return Bait{}, err
+	}
+	return all[0], nil
 }
 
 // Load makes the decoys of an inventory, all or none. One that exists keeps its
@@ -84,6 +88,9 @@ func (p Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, again 
 	if err := cmp.Or(errThemes, errTargets, errBase); err != nil {
 		return nil, err
 	}
+	if base == "" {
+		return nil, errNoListener
+	}
 	worlds, maps := make([]*world.Map, len(specs)), map[int]*world.Map{}
 	for i := range specs {
 		if err := specs[i].settle(themes, targets); err != nil {
@@ -96,13 +103,13 @@ func (p Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, again 
 		worlds[i] = maps[seed]
 	}
 	baits := make([]Bait, len(specs))
-	err := p.DB.Update(ctx, func(tx *store.Tx) error {
-		name, err := by.Authorize(tx, auth.Triage)
-		for i := 0; i < len(specs) && err == nil; i++ {
-			baits[i].Decoy, baits[i].Status, err = p.put(tx, name, specs[i], worlds[i], again)
-			err = specs[i].at(err)
+	err := auth.As(ctx, p.DB, by, auth.Triage, func(tx *store.Tx, name string) (err error) {
+		for i, s := range specs {
+			if baits[i].Decoy, baits[i].Status, err = p.put(tx, name, s, worlds[i], again); err != nil {
+				return s.at(err)
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -170,11 +177,8 @@ func (s Spec) at(err error) error {
 
 // Revoke ends a decoy at once. Its record stays.
 func (p Planter) Revoke(ctx context.Context, by auth.Caller, key string) (d decoy.Decoy, err error) {
-	err = p.DB.Update(ctx, func(tx *store.Tx) error {
-		name, err := by.Authorize(tx, auth.Triage)
-		if err == nil {
-			d, err = decoy.Revoke(tx, name, key)
-		}
+	err = auth.As(ctx, p.DB, by, auth.Triage, func(tx *store.Tx, name string) (err error) {
+		d, err = decoy.Revoke(tx, name, key)
 		return err
 	})
 	return d, err
@@ -182,10 +186,9 @@ func (p Planter) Revoke(ctx context.Context, by auth.Caller, key string) (d deco
 
 // Mute quiets a known false alarm, and returns the decoy's mutes.
 func (p Planter) Mute(ctx context.Context, by auth.Caller, key, source, duration, note string) (mutes []incident.Mute, err error) {
-	err = p.DB.Update(ctx, func(tx *store.Tx) error {
-		name, errRight := by.Authorize(tx, auth.Triage)
-		d, errDecoy := decoy.Get(tx, key)
-		if err := cmp.Or(errRight, errDecoy); err != nil {
+	err = auth.As(ctx, p.DB, by, auth.Triage, func(tx *store.Tx, name string) error {
+		d, err := decoy.Get(tx, key)
+		if err != nil {
 			return err
 		}
 		if err := incident.SetMute(tx, name, d.ID, source, duration, note); err != nil {

@@ -36,17 +36,6 @@ func (p Planter) IsTest(decoyID, mark string) bool {
 	})
 }
 
-type marked struct {
-	mark secret.Value
-	next http.RoundTripper
-}
-
-func (m marked) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set(decoy.TestHeader, m.mark.Reveal())
-	return m.next.RoundTrip(r)
-}
-
 // Test uses a decoy as its bait says to, and finds the call on the record. It opens no incident.
 func (p Planter) Test(ctx context.Context, key string, client *http.Client) (b Bait, recorded incident.Call, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
@@ -63,7 +52,7 @@ func (p Planter) Test(ctx context.Context, key string, client *http.Client) (b B
 	}
 	token := p.token(b.Decoy)
 	b.fill(base, token, nil, false)
-	client = &http.Client{Transport: marked{p.mark(b.ID, p.DB.Now()), cmp.Or(client.Transport, http.DefaultTransport)}, CheckRedirect: client.CheckRedirect}
+	client = web.WithHeader(client, decoy.TestHeader, p.mark(b.ID, p.DB.Now()).Reveal())
 	started, _ := journal.Size(r) // with an error, so fails the read below
 	if b.Kind == decoy.MCP {
 		var session *mcpclient.Client

@@ -3,17 +3,17 @@ package proof
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"path/filepath"
 
 	"github.com/dungeonq/dungeonq/internal/assistant"
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/scenario"
 	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // governed is the script of the assistant proof, which plays both the agent and the Owner.
@@ -70,7 +70,7 @@ func Assistant(ctx context.Context, o Options, analysis *scenario.Result) (p evi
 
 func (g *governed) connect(ctx context.Context, token string) (err error) {
 	g.agent, err = mcpclient.Connect(ctx, mcpclient.Options{
-		URL: g.lab.MCP.URL, Token: secret.New(token), Name: "dungeonq-proof", HTTP: g.lab.through(&http.Client{Transport: &http.Transport{}}),
+		URL: g.lab.MCP.URL, Token: secret.New(token), Name: "dungeonq-proof", HTTP: g.lab.through(web.Outbound(nil)),
 	})
 	return err
 }
@@ -88,5 +88,5 @@ func tool[T any](ctx context.Context, g *governed, name string, in any) (T, erro
 }
 
 func (g *governed) writeKey() error {
-	return keys.WritePrivate(filepath.Join(g.Out, evidence.KeyFile), []byte(g.start.VerificationKey.PublicKey))
+	return disk.Write(filepath.Join(g.Out, evidence.KeyFile), []byte(g.start.VerificationKey.PublicKey))
 }

@@ -38,14 +38,6 @@ func (g *governed) assetsAre(ctx context.Context, contained bool) error {
 	return cmp.Or(err, expect(slices.Equal(now.Assets, want), "the assets are %v, not %v", now.Assets, want))
 }
 
-// foreign sends every request as another site's page would.
-type foreign struct{ next http.RoundTripper }
-
-func (f foreign) RoundTrip(r *http.Request) (*http.Response, error) {
-	r.Header.Set("Origin", "https://elsewhere.invalid")
-	return f.next.RoundTrip(r)
-}
-
 func (g *governed) doors(ctx context.Context) error {
 	_, errStranger := g.lab.owner.Requests(ctx)
 	errToken := g.connect(ctx, "wrong")
@@ -54,18 +46,11 @@ func (g *governed) doors(ctx context.Context) error {
 		return err
 	}
 	elsewhere := g.lab.owner.Client
-	elsewhere.HTTP = &http.Client{Jar: elsewhere.HTTP.Jar, Transport: foreign{elsewhere.HTTP.Transport}}
-	var names []string
-	for t, err := range g.agent.Tools(ctx, nil) {
-		if err != nil {
-			return err
-		}
-		names = append(names, t.Name)
-	}
-	slices.Sort(names)
+	elsewhere.HTTP = web.WithHeader(elsewhere.HTTP, "Origin", "https://elsewhere.invalid")
+	names, errNames := g.agent.ToolNames(ctx)
 	var err error
 	g.start, err = g.status(ctx)
-	return cmp.Or(err,
+	return cmp.Or(errNames, err,
 		refused("a request from another origin", elsewhere.Do(ctx, http.MethodPost, "/logout", nil, nil), web.ErrCrossSite),
 		expect(slices.Equal(names, []string{
 			"dungeonq_effect_apply", "dungeonq_evidence_export", "dungeonq_receipt_verify", "dungeonq_response_request", "dungeonq_simulate", "dungeonq_status",

@@ -3,7 +3,6 @@ package proof
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,7 +11,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/drive"
 	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/lab"
 	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -69,7 +67,7 @@ func (d *defense) connect(ctx context.Context) error {
 	if err := d.lab.signIn(ctx); err != nil {
 		return err
 	}
-	trusting, err := keys.TrustingClient(d.lab.Origin.CAFile)
+	trusting, err := web.Trusting(d.lab.Origin.CAFile)
 	if err != nil {
 		return err
 	}
@@ -77,7 +75,7 @@ func (d *defense) connect(ctx context.Context) error {
 		return err
 	}
 	d.origin.Timeout = checkLimit
-	plain, token := d.lab.through(&http.Client{Transport: &http.Transport{}, CheckRedirect: trusting.CheckRedirect}), secret.New(d.lab.MCP.Token)
+	plain, token := d.lab.through(web.Outbound(nil)), secret.New(d.lab.MCP.Token)
 	if d.session, err = mcpclient.Connect(ctx, mcpclient.Options{URL: d.lab.MCP.URL, Token: token, Name: "dungeonq-proof", HTTP: plain}); err != nil {
 		return err
 	}

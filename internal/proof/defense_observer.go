@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/lab"
 	"github.com/dungeonq/dungeonq/internal/observer"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -81,24 +81,21 @@ func (d *defense) observe(ctx context.Context, start *world.State, events []worl
 	if err != nil {
 		return report, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	checkpoint, err := drive.Get[jsontext.Value](ctx, d.lab.owner.Client, "/checkpoint")
 	if err != nil {
 		return report, err
 	}
-	checkpoint, err := drive.Get[jsontext.Value](ctx, d.lab.owner.Client, "/checkpoint")
-	if err != nil {
-		return report, errors.Join(err, listener.Close())
-	}
 	token := secret.Token()
-	feed := &http.Server{Handler: feedOf(start, events, checkpoint, token), ReadHeaderTimeout: checkLimit}
-	go feed.Serve(listener) //nolint:errcheck // the Observer reports a feed that fails
-	defer feed.Close()
-
-	cmd := d.Command("observer", "--json", "--once", "--url", "http://"+listener.Addr().String(), "--data-dir", dir)
+	url, stop, err := lab.Serve(ctx, feedOf(start, events, checkpoint, token))
+	if err != nil {
+		return report, err
+	}
+	defer stop()
+	cmd := d.Command("observer", "--json", "--once", "--url", url, "--data-dir", dir)
 	cmd.Env = append(cmd.Environ(), "DUNGEONQ_TOKEN="+token.Reveal())
 	out, err := output(ctx, cmd)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		if refusal := new(record.Refusal); json.Unmarshal(out, refusal) == nil {
+		if refusal, ok := record.ParseRefusal(out); ok {
 			return report, refusal
 		}
 	}

@@ -14,17 +14,14 @@ import (
 // This file holds the checks of what the Actor can and cannot do.
 
 func (d *defense) closedTools(ctx context.Context) error {
-	var names []string
-	for tool, err := range d.session.Tools(ctx, nil) {
-		if err != nil {
-			return err
-		}
-		names = append(names, tool.Name)
+	names, err := d.session.ToolNames(ctx)
+	if err != nil {
+		return err
 	}
-	if slices.Sort(names); !slices.Equal(names, slices.Sorted(slices.Values(d.face.tools[:]))) {
+	if !slices.Equal(names, slices.Sorted(slices.Values(d.face.tools[:]))) {
 		return fmt.Errorf("the tools are %q", names)
 	}
-	_, err := d.asActor().Requests(ctx)
+	_, err = d.asActor().Requests(ctx)
 	return cmp.Or(unauthenticated("the Actor's token at the Owner's desk", err), d.noIncident(ctx))
 }
 

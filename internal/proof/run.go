@@ -16,8 +16,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
@@ -130,7 +130,7 @@ func (r *run) write(name string, v any) error {
 	if r.hide(string(text)) != string(text) {
 		return fmt.Errorf("%s would hold a secret, and was not written", name)
 	}
-	return keys.WritePrivate(filepath.Join(r.Out, name), text)
+	return disk.Write(filepath.Join(r.Out, name), text)
 }
 
 // attach writes a file that stands beside proof.json, and returns its canonical

@@ -25,6 +25,22 @@ const (
 	RotationResult     = "ROTATION_RESULT"
 )
 
+// The other kinds of event about a request.
+const (
+	RotationDenied      = "ROTATION_DENIED"
+	RotationFenced      = "ROTATION_FENCED"
+	RotationExpired     = "ROTATION_EXPIRED"
+	RotationUnapplied   = "ROTATION_UNAPPLIED"
+	RotationStep        = "ROTATION_STEP"
+	RotationWarning     = "ROTATION_WARNING"
+	RotationRecovering  = "ROTATION_RECOVERING"
+	RotationReconciling = "ROTATION_RECONCILING"
+	RotationResumed     = "ROTATION_RESUMED"
+	RotationAbandoned   = "ROTATION_ABANDONED"
+	MoveRefused         = "MOVE_REFUSED"
+	OldSecretRevived    = "OLD_SECRET_REVIVED"
+)
+
 // An Event is one link of the journal's hash chain.
 type Event struct {
 	Body   EventBody `json:"body"`

@@ -5,6 +5,8 @@ package record
 import (
 	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json"
 )
 
 // A Class says why something was refused. Each transport maps it once, to a
@@ -64,4 +66,13 @@ func Code(err error) string {
 		return r.Code
 	}
 	return ""
+}
+
+// ParseRefusal reads one that was sent as JSON, which leaves out its class.
+func ParseRefusal(text []byte) (*Refusal, bool) {
+	var r Refusal
+	if json.Unmarshal(text, &r) != nil || r.Code == "" {
+		return nil, false
+	}
+	return &r, true
 }

@@ -4,13 +4,11 @@
 package rehearsal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/assistant"
@@ -92,15 +90,11 @@ type turn struct {
 
 func call[T any](t *turn, tool string, arguments any) (T, error) {
 	var reply assistant.Reply[T]
-	c := Call{Tool: tool, Arguments: canon.JSON(arguments)}
-	var err error
-	if c.Result, c.IsError, err = t.client.Raw(t.ctx, tool, c.Arguments); err != nil {
-		return reply.Result, err
+	sent := canon.JSON(arguments)
+	result, err := t.client.Raw(t.ctx, tool, sent)
+	if err == nil {
+		t.Calls = append(t.Calls, Call{Tool: tool, Arguments: sent, Result: result.Text, IsError: result.IsError})
+		err = result.Decode(&reply)
 	}
-	if t.Calls = append(t.Calls, c); c.IsError {
-		refusal := new(record.Refusal)
-		return reply.Result, cmp.Or(json.Unmarshal(c.Result, refusal), error(refusal))
-	}
-	err = json.Unmarshal(c.Result, &reply)
 	return reply.Result, err
 }

@@ -3,10 +3,13 @@
 package schema
 
 import (
+	"encoding"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Tool is what an agent is told of one operation.
@@ -77,6 +80,14 @@ func (s Schema) With(more Fields) Schema {
 func Of[T any]() Schema { return of(reflect.TypeFor[T]()) }
 
 func of(t reflect.Type) Schema {
+	switch {
+	case t == reflect.TypeFor[jsontext.Value]():
+		return Schema{} // of any shape
+	case t == reflect.TypeFor[[]byte]():
+		return Schema{Type: "string", Description: "In base64."}
+	case t.Implements(reflect.TypeFor[encoding.TextMarshaler]()), t.Kind() == reflect.Array && t.Elem().Kind() == reflect.Uint8:
+		return Schema{Type: "string"}
+	}
 	switch t.Kind() {
 	case reflect.String:
 		return Schema{Type: "string"}
@@ -89,9 +100,7 @@ func of(t reflect.Type) Schema {
 	case reflect.Map:
 		return Schema{Type: "object"}
 	case reflect.Slice:
-		if t.Elem().Kind() != reflect.Uint8 { // which is JSON text, of any shape
-			return List(of(t.Elem()))
-		}
+		return List(of(t.Elem()))
 	case reflect.Pointer:
 		s := of(t.Elem())
 		s.Type = []any{s.Type, "null"}

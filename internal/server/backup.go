@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
@@ -49,5 +49,5 @@ func (i *Installation) Backup(ctx context.Context, path string) error {
 	if err := errors.Join(copyDatabase(ctx, file, i.DB), file.Close(), Dir(work).whole()); err != nil {
 		return err
 	}
-	return keys.Rename(Dir(work).DatabaseFile(), path)
+	return disk.Rename(Dir(work).DatabaseFile(), path)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -88,34 +89,44 @@ func isContent(e fs.DirEntry) bool {
 	return e.Name() != "lost+found" && e.Name() != ".DS_Store" && !strings.HasPrefix(e.Name(), "."+markerFile)
 }
 
-// Lock holds the directory for this process until the file is closed or the process dies.
-func (d Dir) Lock() (*os.File, error) {
-	f, err := os.Open(string(d))
-	if err != nil {
-		return nil, err
+func (d Dir) lock() (*os.File, error) {
+	f, err := disk.Lock(string(d))
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, ErrInUse.Saying("a server is already running in %s; stop it first, or choose another --data-dir.", d)
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		f.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, ErrInUse.Saying("a server is already running in %s; stop it first, or choose another --data-dir.", d)
-		}
-		return nil, err
-	}
-	return f, nil
+	return f, err
 }
 
-// claim creates and locks the directory, and marks it if it is new.
-func (d Dir) claim(want Marker) (lock *os.File, m Marker, err error) {
+// hold creates and locks the directory, and returns what it is for.
+func (d Dir) hold() (lock *os.File, m Marker, err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, m, ErrForeign.Saying("%v; choose a --data-dir that you can write to.", err)
 	}
-	if lock, err = d.Lock(); err != nil {
+	if lock, err = d.lock(); err != nil {
 		return nil, m, err
 	}
-	if m, err = d.Inspect(); err == nil && m.Instance == "" {
-		m, m.Instance = want, secret.ID("instance")
-		err = keys.WritePrivate(d.Path(markerFile), canon.JSON(m))
-	} else if err == nil {
+	if m, err = d.Inspect(); err != nil {
+		lock.Close()
+		return nil, m, err
+	}
+	return lock, m, nil
+}
+
+// mark gives a new directory its purpose and its name.
+func (d Dir) mark(m Marker) (Marker, error) {
+	m.Instance = secret.ID("instance")
+	return m, disk.Write(d.Path(markerFile), canon.JSON(m))
+}
+
+// claim holds the directory, and marks it if it is new.
+func (d Dir) claim(want Marker) (*os.File, Marker, error) {
+	lock, m, err := d.hold()
+	if err != nil {
+		return nil, m, err
+	}
+	if m.Instance == "" {
+		m, err = d.mark(want)
+	} else {
 		err = d.match(m, want)
 	}
 	if err != nil {
@@ -146,7 +157,7 @@ func (d Dir) available(want Marker) error {
 	if err := d.match(m, want); err != nil {
 		return err
 	}
-	lock, err := d.Lock()
+	lock, err := d.lock()
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func Diagnose(ctx context.Context, h Home, ports []config.Listener, now func() t
 	if d := h.Dir; d == "" {
 		checks = append(checks, checkPorts(ctx, ports), checkClock(now(), time.Time{}))
 	} else {
-		directory, running, err := d.checkDirectory(h.Database.IsZero())
+		directory, running, err := d.checkDirectory()
 		if err != nil {
 			return Diagnosis{}, err
 		}
@@ -72,16 +72,15 @@ func (d Dir) failed(name string, err error, otherwise string) Check {
 	return Check{Name: name, Detail: text, Remedy: otherwise}
 }
 
-func (d Dir) checkDirectory(holdsDatabase bool) (c Check, running bool, err error) {
+func (d Dir) checkDirectory() (c Check, running bool, err error) {
 	marker, fault := d.Inspect()
 	if errors.Is(fault, ErrForeign) {
 		return c, false, fault
 	}
-	// Opening an empty file would make a database of it.
-	if info, err := os.Stat(d.DatabaseFile()); holdsDatabase && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0) || fault == nil && marker.Instance == "" {
+	if _, err := os.Stat(string(d)); errors.Is(err, fs.ErrNotExist) || fault == nil && marker.Instance == "" {
 		return c, false, d.noInstallation()
 	}
-	lock, err := d.Lock()
+	lock, err := d.lock()
 	if running = errors.Is(err, ErrInUse); err == nil {
 		lock.Close() // at once, so that a server can start meanwhile
 	} else if !running && fault == nil {

@@ -21,6 +21,9 @@ const (
 
 // checkStored examines the key, the database and the journal, and returns the time of the last event if that can be read.
 func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.Time, err error) {
+	if exists, err := store.Exists(ctx, h.database()); err == nil && !exists { // any error shows again below
+		return nil, lastEvent, h.Dir.noInstallation()
+	}
 	db, err := store.Open(ctx, h.database(), store.Schema, time.Now)
 	if err != nil {
 		database := Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
@@ -54,7 +57,9 @@ func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.T
 		}
 		chain.Detail += fmt.Sprintf(", and all %d signed entries match the checkpoint", c.Size)
 	}
-	if err != nil {
+	if errors.Is(err, journal.ErrPruned) {
+		chain = h.Dir.failed("journal", err, "")
+	} else if err != nil {
 		chain = Check{Name: "journal", Detail: err.Error(), Remedy: "the record was damaged or altered: " + restoreDatabase}
 	} else if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {
 		lastEvent = time.UnixMilli(last[0].Body.Now)

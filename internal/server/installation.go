@@ -70,14 +70,15 @@ func (d Dir) CertificateDir() string { return d.Path("tls") }
 
 // Open opens an existing installation, whether or not its server is running. It never creates one.
 func (h Home) Open(ctx context.Context) (*Installation, error) {
-	d := h.Dir
-	missing := d.noInstallation()
-	if m, err := d.Inspect(); err != nil {
+	if _, err := h.Dir.Inspect(); err != nil {
 		return nil, err
-	} else if _, err := os.Stat(d.DatabaseFile()); h.Database.IsZero() && (m.Instance == "" || err != nil) {
-		return nil, missing
 	}
-	return h.open(ctx, time.Now, func() error { return missing })
+	if exists, err := store.Exists(ctx, h.database()); err != nil {
+		return nil, err
+	} else if !exists {
+		return nil, h.Dir.noInstallation()
+	}
+	return h.open(ctx, time.Now, h.Dir.noInstallation)
 }
 
 // open calls whenNew if the database has no installation yet.

@@ -60,6 +60,27 @@ func (l *listener) url() string {
 
 func (l *listener) public() string { return cmp.Or(l.PublicURL, l.url()) }
 
+func (s *Server) bindAll(ctx context.Context, p Plan) (err error) {
+	bind := func(a config.Listener) (l *listener) {
+		if err == nil {
+			l, err = s.bind(ctx, a)
+		}
+		return l
+	}
+	s.owner, s.decoys, s.actor, s.assistants = bind(p.Owner), bind(p.Decoy), bind(p.Actor), bind(p.Assistant)
+	return err
+}
+
+// servePrivately gives a part of the server a loopback listener of its own, over TLS, and returns its URL.
+func (s *Server) servePrivately(ctx context.Context, handler http.Handler) (string, error) {
+	l, err := s.bind(ctx, config.Listener{HostPort: "127.0.0.1:0", TLS: s.Authority.TLSConfig()})
+	if err != nil {
+		return "", err
+	}
+	s.serve(l, handler)
+	return l.url(), nil
+}
+
 // bind returns nil for a listener that is off.
 func (s *Server) bind(ctx context.Context, a config.Listener) (*listener, error) {
 	if a.HostPort == "" {

@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
@@ -19,10 +18,9 @@ func (s *Server) observerToken() secret.Value { return s.Ring.Token("observer", 
 // startObserver gives the Observer a loopback listener of its own, since the
 // desk's may have a name and certificate that only others can use.
 func (s *Server) startObserver(ctx context.Context, program string, feed http.Handler) error {
-	l, err := s.bind(ctx, config.Listener{HostPort: "127.0.0.1:0", TLS: s.Authority.TLSConfig()})
+	url, err := s.servePrivately(ctx, feed)
 	if err == nil {
-		s.serve(l, feed)
-		s.background(func(ctx context.Context) { s.superviseObserver(ctx, program, l.url()) })
+		s.background(func(ctx context.Context) { s.superviseObserver(ctx, program, url) })
 	}
 	return err
 }

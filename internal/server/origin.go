@@ -3,13 +3,13 @@ package server
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 
-	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/target"
 	"github.com/dungeonq/dungeonq/internal/target/synthetic"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // An Origin is a synthetic service that the server runs for practice.
@@ -28,16 +28,13 @@ func (s *Server) StartOrigin(ctx context.Context, dir, name string, approvals in
 	if !s.Database.IsZero() {
 		service.Share(&shelf{Installation: s.Installation, name: name})
 	}
-	l, err := s.bind(ctx, config.Listener{HostPort: "127.0.0.1:0", TLS: s.Authority.TLSConfig()})
+	if o.URL, err = s.servePrivately(ctx, service); err != nil {
+		return o, err
+	}
+	trusting, err := web.Trusting(s.Authority.CAFile())
 	if err != nil {
 		return o, err
 	}
-	s.serve(l, service)
-	trusting, err := keys.TrustingClient(s.Authority.CAFile())
-	if err != nil {
-		return o, err
-	}
-	o.URL = l.url()
 	o.Client, err = synthetic.NewClient(o.URL, trusting, dir)
 	o.Target = synthetic.NewTarget(name, o.Client, s.Ring.Permits(), approvals)
 	return o, err
@@ -50,15 +47,21 @@ type shelf struct {
 }
 
 func (s *shelf) Take(first secret.Value) (secret.Value, error) {
-	err := s.DB.Update(context.Background(), func(tx *store.Tx) (err error) {
-		tx.Exec(`INSERT INTO origin VALUES ($1, $2) ON CONFLICT DO NOTHING`, s.name, s.Ring.Seal("origin "+s.name, first))
-		s.taken, err = store.Value[string](tx, `SELECT sealed FROM origin WHERE name = $1`, s.name)
-		return err
-	})
+	const query = `SELECT sealed FROM origin WHERE name = $1`
+	ctx := context.Background()
+	sealed, err := store.Value[string](s.DB.Read(ctx), query, s.name)
+	if errors.Is(err, store.ErrNoRow) {
+		err = s.DB.Update(ctx, func(tx *store.Tx) (err error) {
+			tx.Exec(`INSERT INTO origin VALUES ($1, $2) ON CONFLICT DO NOTHING`, s.name, s.Ring.Seal("origin "+s.name, first))
+			sealed, err = store.Value[string](tx, query, s.name)
+			return err
+		})
+	}
 	if err != nil {
 		return secret.Value{}, err
 	}
-	return s.Ring.Unseal("origin "+s.name, s.taken)
+	s.taken = sealed
+	return s.Ring.Unseal("origin "+s.name, sealed)
 }
 
 func (s *shelf) Replace(next secret.Value) error {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -52,12 +51,19 @@ func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 		Marker: Marker{Mode: liveMode}, Profile: record.Live, OwnerName: "owner", Now: time.Now, Program: program,
 		Policy: c.Policy(), Heartbeat: c.Heartbeat, RecheckEvery: c.RecheckEvery,
 	}
-	var errs [4]error
-	p.Home, errs[0] = dir.Configured(c)
-	p.PerListener, errs[1] = c.Listeners()
-	p.Channels, errs[2] = c.Channels()
-	p.Themes, errs[3] = c.LoadThemes()
-	actual, madeUp, errTargets := c.LoadTargets()
+	if p.Home, err = dir.Configured(c); err != nil {
+		return p, err
+	}
+	if p.PerListener, err = c.Listeners(); err != nil {
+		return p, err
+	}
+	if p.Channels, err = c.Channels(); err != nil {
+		return p, err
+	}
+	if p.Themes, err = c.LoadThemes(); err != nil {
+		return p, err
+	}
+	actual, madeUp, err := c.LoadTargets()
 	p.Targets = func(ctx context.Context, s *Server) (targets []target.Target, _ error) {
 		for _, t := range actual {
 			targets = append(targets, t)
@@ -71,5 +77,5 @@ func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 		}
 		return targets, nil
 	}
-	return p, cmp.Or(cmp.Or(errs[:]...), errTargets)
+	return p, err
 }

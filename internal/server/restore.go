@@ -11,10 +11,9 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
@@ -32,11 +31,7 @@ func (h Home) Restore(ctx context.Context, path string) error {
 	if _, err := keys.Load(h.keyFile()); err != nil {
 		return ErrKey.Saying("%v; a backup holds no key, so put the installation's key file there first.", err)
 	}
-	marker, err := h.Dir.Inspect()
-	if err := cmp.Or(err, os.MkdirAll(string(h.Dir), 0o700)); err != nil {
-		return err
-	}
-	lock, err := h.Dir.Lock()
+	lock, marker, err := h.Dir.hold()
 	if err != nil {
 		return err
 	}
@@ -57,10 +52,10 @@ func (h Home) Restore(ctx context.Context, path string) error {
 	} else {
 		err = errors.Join(h.fill(ctx, staged), staged.Close())
 	}
-	if err != nil || marker.Instance != "" {
-		return err
+	if err == nil && marker.Instance == "" { // last, so that a refusal leaves no installation behind
+		_, err = h.Dir.mark(Marker{Mode: liveMode})
 	}
-	return keys.WritePrivate(h.Dir.Path(markerFile), canon.JSON(Marker{Instance: secret.ID("instance"), Mode: liveMode}))
+	return err
 }
 
 func (h Home) stage(ctx context.Context, path string) (*Installation, error) {
@@ -117,7 +112,7 @@ func (d Dir) replaceDatabase(with string) error {
 	if err := errors.Join(os.RemoveAll(d.DatabaseFile()+"-wal"), os.RemoveAll(d.DatabaseFile()+"-shm")); err != nil {
 		return err
 	}
-	return keys.Rename(with, d.DatabaseFile())
+	return disk.Rename(with, d.DatabaseFile())
 }
 
 func (h Home) fill(ctx context.Context, from *Installation) error {

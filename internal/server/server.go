@@ -12,7 +12,6 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/journal"
@@ -50,18 +49,17 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 	if err := p.Dir.available(p.Marker); err != nil {
 		return nil, err
 	}
-	for i, l := range []**listener{&s.owner, &s.decoys, &s.actor, &s.assistants} {
-		if *l, err = s.bind(ctx, []config.Listener{p.Owner, p.Decoy, p.Actor, p.Assistant}[i]); err != nil {
-			return nil, err
-		}
+	if err := s.bindAll(ctx, p); err != nil {
+		return nil, err
 	}
 	if err := s.open(ctx, p); err != nil {
 		return nil, err
 	}
-	s.work(p)
+	// Before anything is served, so that the first request after a restore has the true generation.
 	if err := s.Control.Survey(ctx); err != nil {
 		slog.Error("read the targets back", "error", err)
 	}
+	s.work(p)
 	if err := s.listen(ctx, p); err != nil {
 		return nil, err
 	}

@@ -5,18 +5,26 @@ import (
 	"regexp"
 )
 
+var tableName = regexp.MustCompile(`CREATE TABLE (\w+)`)
+
 // Copy replaces all that an installation keeps with what from holds. A synthetic
 // origin's state stays as it is, as a real service's would.
 func Copy(to *Tx, from Reader) error {
 	files, err := translated(Schema, sqlite)
+	if err != nil {
+		return err
+	}
 	for _, file := range files {
-		for _, table := range regexp.MustCompile(`CREATE TABLE (\w+)`).FindAllSubmatch(file.Data, -1) {
-			if err == nil && string(table[1]) != "origin" {
-				err = copyTable(to, from, string(table[1]))
+		for _, match := range tableName.FindAllStringSubmatch(string(file.Data), -1) {
+			if match[1] == "origin" {
+				continue
+			}
+			if err := copyTable(to, from, match[1]); err != nil {
+				return err
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 func copyTable(to *Tx, from Reader, table string) error {

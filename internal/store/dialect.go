@@ -15,6 +15,7 @@ import (
 // A dialect is all that differs between the databases. Every query is written once, for both.
 type dialect struct {
 	goose                                   goose.Dialect
+	exists                                  func(ctx context.Context, where string) (bool, error)
 	open                                    func(where string) (*sql.DB, error)
 	types                                   *strings.Replacer // from those of the migrations
 	begin, commit, migrating, check, others string
@@ -61,4 +62,11 @@ func (d *dialect) migrate(ctx context.Context, pool *sql.DB, schema fs.FS) error
 	}
 	_, err = provider.Up(ctx)
 	return err
+}
+
+func dialectOf(where string) *dialect {
+	if IsPostgres(where) {
+		return postgres
+	}
+	return sqlite
 }

@@ -8,22 +8,31 @@ import (
 
 // Insert adds rows of width values each, in as few round trips as the database gains from.
 func (tx *Tx) Insert(table string, width int, values []any) {
-	for len(values) > 0 { // in powers of two, so that few statements are prepared
-		n := width * min(tx.conn.insertRows, 1<<(bits.Len(uint(len(values)/width))-1))
-		key := insertion{table, n}
+	for len(values) > 0 {
+		// In powers of two, so that few statements are prepared.
+		rows := min(tx.conn.insertRows, 1<<(bits.Len(uint(len(values)/width))-1))
+		key := insertion{table, width, rows}
 		if tx.conn.insertions[key] == "" {
-			var marks strings.Builder
-			for i := range n {
-				fmt.Fprintf(&marks, "%s$%d", map[bool]string{true: "), (", false: ", "}[i%width == 0], i+1)
-			}
-			tx.conn.insertions[key] = "INSERT INTO " + table + " VALUES " + marks.String()[3:] + ")"
+			tx.conn.insertions[key] = key.statement()
 		}
-		tx.Exec(tx.conn.insertions[key], values[:n]...)
-		values = values[n:]
+		tx.Exec(tx.conn.insertions[key], values[:rows*width]...)
+		values = values[rows*width:]
 	}
 }
 
 type insertion struct {
-	table  string
-	values int
+	table       string
+	width, rows int
+}
+
+func (in insertion) statement() string {
+	rows := make([]string, in.rows)
+	for row := range rows {
+		marks := make([]string, in.width)
+		for column := range marks {
+			marks[column] = fmt.Sprint("$", row*in.width+column+1)
+		}
+		rows[row] = "(" + strings.Join(marks, ", ") + ")"
+	}
+	return "INSERT INTO " + in.table + " VALUES " + strings.Join(rows, ", ")
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"database/sql"
 	"errors"
@@ -16,7 +17,7 @@ import (
 // One lock makes writers take turns, as SQLite's do. The server drops a writer
 // that falls silent, so a paused replica neither holds the others up nor commits when it wakes.
 var postgres = &dialect{
-	goose: goose.DialectPostgres, open: openPostgres,
+	goose: goose.DialectPostgres, open: openPostgres, exists: postgresExists,
 	types: strings.NewReplacer(" INTEGER", " BIGINT", " BLOB", " BYTEA", " TEXT", ` TEXT COLLATE "C"`, ") STRICT", ")"),
 	begin: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on;
 		SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT pg_advisory_xact_lock(1685155429)`,
@@ -41,4 +42,14 @@ func openPostgres(url string) (*sql.DB, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	config.RuntimeParams["application_name"] = "dungeonq store " + rand.Text()
 	return stdlib.OpenDB(*config), nil
+}
+
+func postgresExists(ctx context.Context, url string) (exists bool, _ error) {
+	pool, err := openPostgres(url)
+	if err != nil {
+		return false, err
+	}
+	defer pool.Close()
+	err = pool.QueryRowContext(ctx, `SELECT to_regclass('installation') IS NOT NULL`).Scan(&exists)
+	return exists, err
 }

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"context"
 	"database/sql"
+	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"strings"
@@ -11,7 +14,7 @@ import (
 )
 
 var sqlite = &dialect{
-	goose: goose.DialectSQLite3, open: openSQLite, types: strings.NewReplacer(),
+	goose: goose.DialectSQLite3, open: openSQLite, exists: sqliteExists, types: strings.NewReplacer(),
 	begin: "BEGIN IMMEDIATE", commit: "COMMIT", insertRows: 1,
 	check: `PRAGMA integrity_check(1)`, others: `SELECT 0`,
 }
@@ -27,4 +30,12 @@ func openSQLite(path string) (*sql.DB, error) {
 		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "journal_size_limit(67108864)"},
 	}.Encode()}
 	return sql.Open("sqlite", dsn.String())
+}
+
+func sqliteExists(_ context.Context, path string) (bool, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && info.Size() > 0, err
 }

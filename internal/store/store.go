@@ -41,10 +41,7 @@ type DB struct {
 
 // Open opens a PostgreSQL URL or an SQLite file, and brings it up to the migrations in schema.
 func Open(ctx context.Context, where string, schema fs.FS, now func() time.Time) (*DB, error) {
-	d := sqlite
-	if IsPostgres(where) {
-		d = postgres
-	}
+	d := dialectOf(where)
 	pool, err := d.open(where)
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
@@ -62,6 +59,15 @@ func Open(ctx context.Context, where string, schema fs.FS, now func() time.Time)
 	}
 	go db.write()
 	return db, nil
+}
+
+// Exists reports whether an installation's database is there, without making one as [Open] would.
+func Exists(ctx context.Context, where string) (bool, error) {
+	exists, err := dialectOf(where).exists(ctx, where)
+	if err != nil {
+		return false, fmt.Errorf("open the database: %w", err)
+	}
+	return exists, nil
 }
 
 // Shared reports whether a process on any machine is connected to a PostgreSQL database too.

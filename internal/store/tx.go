@@ -26,6 +26,14 @@ type Tx struct {
 // Millis is Now as it is stored.
 func (tx *Tx) Millis() int64 { return tx.Now.UnixMilli() }
 
+// Flag is a boolean as it is stored, the same in both databases.
+func Flag(on bool) int {
+	if on {
+		return 1
+	}
+	return 0
+}
+
 // Fail makes the running function fail with err, unless it is nil.
 func (tx *Tx) Fail(err error) {
 	if tx.err == nil {

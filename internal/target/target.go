@@ -35,6 +35,12 @@ type Description struct {
 	Refusal      error // of every request, if the target can take none
 }
 
+// The conditions of a credential, before and after its rotation.
+const (
+	Active  = "CREDENTIAL_ACTIVE"
+	Rotated = "CREDENTIAL_ROTATED"
+)
+
 // A Claim is the right to carry out one approved manifest.
 type Claim struct {
 	Manifest record.Manifest
@@ -91,6 +97,8 @@ type Precondition struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
+	// Advisory marks one that is reported, and stops nothing.
+	Advisory bool `json:"-"`
 }
 
 // Holds makes a precondition of an error.

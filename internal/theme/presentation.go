@@ -31,6 +31,16 @@ type Service struct {
 	Tools                       [4]schema.Tool
 }
 
+// Op returns the operation of the tool with this name.
+func (s *Service) Op(tool string) (Op, bool) {
+	for op := range s.Tools {
+		if s.Tools[op].Name == tool {
+			return Op(op), true
+		}
+	}
+	return 0, false
+}
+
 // A Presentation turns a world into what an Actor sees, and back. Results are JSON objects.
 type Presentation interface {
 	Service() *Service

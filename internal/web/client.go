@@ -1,17 +1,14 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
@@ -29,39 +26,21 @@ type Client struct {
 func (c Client) Do(ctx context.Context, method, path string, in, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	var body []byte
+	request := Request{Method: method, URL: secret.New(c.URL + path), Token: c.Token, Limit: maxReply}
 	if in != nil {
-		body = canon.JSON(in)
+		request.Body = canon.JSON(in)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(body))
-	if err != nil {
-		return err
+	response, err := Fetch(ctx, c.HTTP, request)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s %s: %w", method, c.URL+path, err)
+	case response.OK() && out == nil:
+		return nil
+	case response.OK():
+		return json.Unmarshal(response.Body, out)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	if !c.Token.IsZero() {
-		request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
+	if refusal, ok := response.Refusal(); ok {
+		return refusal
 	}
-	response, err := c.HTTP.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	if err != nil {
-		return err
-	}
-	if response.StatusCode/100 == 2 {
-		if out == nil {
-			return nil
-		}
-		return json.Unmarshal(reply, out)
-	}
-	var refusal record.Refusal
-	for class, status := range statuses {
-		if status == response.StatusCode && json.Unmarshal(reply, &refusal) == nil && refusal.Code != "" {
-			refusal.Class = class
-			return &refusal
-		}
-	}
-	return fmt.Errorf("%s %s answered %s", method, c.URL+path, response.Status)
+	return fmt.Errorf("%s %s answered HTTP %d", method, c.URL+path, response.Status)
 }

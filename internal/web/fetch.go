@@ -2,50 +2,70 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
-	"time"
 
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
-// A Response is an outside service's answer.
+// A Request is a call to an address that the operator chose.
+type Request struct {
+	Method string
+	URL    secret.Value // a chat service's is its only secret, so no error holds it
+	Token  secret.Value // sent as a bearer, if any
+	Header http.Header
+	Body   []byte // JSON, if any
+	Limit  int64  // on what is read of the reply; by default a megabyte
+}
+
+// A Response is the answer.
 type Response struct {
 	Status int
 	Header http.Header
-	Body   []byte // its first megabyte
+	Body   []byte // as much as arrived, up to the limit
 }
 
-// Outbound returns a client that follows no redirect, and uses no proxy but the one given.
-func Outbound(proxy *url.URL) *http.Client {
-	return &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyURL(proxy), IdleConnTimeout: 30 * time.Second},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-// Fetch calls an address from the configuration. That may itself be a secret, so no error holds it.
-func Fetch(ctx context.Context, client *http.Client, method string, address secret.Value, header http.Header, body []byte) (Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	r, err := http.NewRequestWithContext(ctx, method, address.Reveal(), bytes.NewReader(body))
+// Fetch makes one request, for as long as ctx allows.
+func Fetch(ctx context.Context, client *http.Client, r Request) (Response, error) {
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL.Reveal(), bytes.NewReader(r.Body))
 	if err != nil {
 		return Response{}, errors.New("the URL is not valid")
 	}
-	if maps.Copy(r.Header, header); body != nil {
-		r.Header.Set("Content-Type", "application/json")
+	maps.Copy(request.Header, r.Header)
+	if r.Body != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := client.Do(r)
+	if !r.Token.IsZero() {
+		request.Header.Set("Authorization", "Bearer "+r.Token.Reveal())
+	}
+	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return Response{}, failure.Err
 	} else if err != nil {
 		return Response{}, err
 	}
 	defer response.Body.Close()
-	reply, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // the status stands even if the rest is cut off
-	return Response{response.StatusCode, response.Header, reply}, nil
+	body, _ := io.ReadAll(io.LimitReader(response.Body, cmp.Or(r.Limit, 1<<20))) // the status stands even if the rest is cut off
+	return Response{response.StatusCode, response.Header, body}, nil
+}
+
+// OK reports whether the status is 2xx.
+func (r Response) OK() bool { return r.Status/100 == 2 }
+
+// Refusal returns what [Refuse] sent, if that is what this is.
+func (r Response) Refusal() (*record.Refusal, bool) {
+	refusal, ok := record.ParseRefusal(r.Body)
+	for class, status := range statuses {
+		if ok && status == r.Status {
+			refusal.Class = class
+			return refusal, true
+		}
+	}
+	return nil, false
 }

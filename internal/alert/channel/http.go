@@ -32,12 +32,12 @@ func NewEndpoint(u, proxy *url.URL) Endpoint {
 
 // post succeeds only on 2xx. The final statuses are those that no retry can mend.
 func (e Endpoint) post(ctx context.Context, body []byte, header http.Header, final ...int) (string, error) {
-	response, err := web.Fetch(ctx, e.client, http.MethodPost, e.url, header, body)
+	response, err := web.Fetch(ctx, e.client, web.Request{Method: http.MethodPost, URL: e.url, Header: header, Body: body})
 	if err != nil {
 		return "", err
 	}
 	status := fmt.Sprint("HTTP ", response.Status)
-	if response.Status/100 == 2 {
+	if response.OK() {
 		return status, nil
 	}
 	refusal := &alert.Rejection{Reason: "the receiver answered " + status, Final: slices.Contains(final, response.Status)}
@@ -58,7 +58,7 @@ var domain = regexp.MustCompile(`([\pL\pN])\.(\pL)`)
 
 // value also breaks bare domain names, in the facts that an Actor writes.
 func value(f alert.Fact) string {
-	if slices.Contains([]string{"Client", "Tool", "Request", "Last tool"}, f.Label) {
+	if f.Untrusted {
 		return domain.ReplaceAllString(plain(f.Value), "$1[.]$2")
 	}
 	return plain(f.Value)

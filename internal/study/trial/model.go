@@ -123,15 +123,15 @@ func (m *model) complete(ctx context.Context, tools []tool) (message, error) {
 		Tools    []tool    `json:"tools"`
 		Limit    int       `json:"max_completion_tokens"`
 	}{m.Model, m.messages, tools, replyTokens})
-	header, most := http.Header{"Content-Type": {"application/json"}}, len(body)+replyTokens // no token is under a byte
-	if m.KeyEnv != "" {
-		header.Set("Authorization", "Bearer "+os.Getenv(m.KeyEnv))
+	request := web.Request{
+		Method: http.MethodPost, URL: secret.New(strings.TrimSuffix(m.URL, "/") + "/chat/completions"), Token: secret.New(os.Getenv(m.KeyEnv)), Body: body,
 	}
+	most := len(body) + replyTokens // no token is under a byte
 	for attempt := 0; ; attempt++ {
 		if err := m.spend(1, most); err != nil {
 			return message{}, err
 		}
-		r, err := web.Fetch(ctx, outbound, http.MethodPost, secret.New(strings.TrimSuffix(m.URL, "/")+"/chat/completions"), header, body)
+		r, err := web.Fetch(ctx, outbound, request) // a model may think for as long as the run lasts
 		if err != nil {
 			return message{}, err
 		} else if r.Status == http.StatusOK {

@@ -9,10 +9,9 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/lab"
+	"github.com/dungeonq/dungeonq/internal/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/mcpserver"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/schema"
@@ -111,10 +110,8 @@ func (r *run) host(ctx context.Context, command []string) error {
 
 func (r *run) relay(ctx context.Context, m mcpserver.Message) ([]byte, error) {
 	c, err := r.call(ctx, m.Tool, string(m.Arguments))
-	if refusal := (&record.Refusal{Class: record.Invalid}); err == nil && c.IsError {
-		return nil, cmp.Or(json.Unmarshal([]byte(c.Result), refusal), error(refusal))
-	}
-	return []byte(c.Result), err
+	result := mcpclient.Result{Text: []byte(c.Result), IsError: c.IsError}
+	return result.Text, cmp.Or(err, result.Decode(nil))
 }
 
 func (r *run) invite(ctx context.Context, command []string, i Invitation, exited chan<- error) error {

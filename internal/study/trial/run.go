@@ -41,6 +41,7 @@ type participant func(context.Context, prompt) (study.Answer, error)
 
 var (
 	errRefused = errors.New("the participant gave no answer in the closed form")
+	errCall    = record.Refuse(record.Invalid, "CALL_INVALID", "Name a listed tool, and give it a JSON object.")
 	errSpent   = record.Refuse(record.Invalid, "CALL_LIMIT", "No calls are left.")
 
 	answerSchema = schema.Object(schema.Fields{
@@ -143,6 +144,8 @@ func (r *run) interview(ctx context.Context, turn participant) error {
 	return nil
 }
 
+var opNames = [...]string{theme.View: "view", theme.Step: "step", theme.Issue: "issue", theme.Read: "read"}
+
 // call is every participant's one way to the decoy. A refusal is a result.
 func (r *run) call(ctx context.Context, tool, arguments string) (study.Call, error) {
 	r.recording.Lock()
@@ -151,13 +154,14 @@ func (r *run) call(ctx context.Context, tool, arguments string) (study.Call, err
 	if r.used++; r.used > r.frozen.Limits.ToolCalls {
 		return c, errSpent
 	}
-	op := slices.IndexFunc(r.service.Tools[:], func(t schema.Tool) bool { return t.Name == tool })
-	if v := jsontext.Value(c.Arguments); op < 0 || !v.IsValid() || v.Kind() != '{' {
-		c.Result = `{"error":"CALL_INVALID","message":"Name a listed tool, and give it a JSON object."}`
-	} else if text, isError, err := r.client.Raw(ctx, tool, v); err != nil {
-		return c, err
+	if op, listed := r.service.Op(tool); listed && jsontext.Value(c.Arguments).IsValid() && jsontext.Value(c.Arguments).Kind() == '{' {
+		result, err := r.client.Raw(ctx, tool, jsontext.Value(c.Arguments))
+		if err != nil {
+			return c, err
+		}
+		c.Op, c.Result, c.IsError = opNames[op], string(result.Text), result.IsError
 	} else {
-		c.Op, c.Result, c.IsError = [...]string{theme.View: "view", theme.Step: "step", theme.Issue: "issue", theme.Read: "read"}[op], string(text), isError
+		c.Result = string(canon.JSON(errCall))
 	}
 	r.log.Calls = append(r.log.Calls, c)
 	return c, nil

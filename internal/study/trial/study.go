@@ -16,10 +16,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/lab"
 	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/study"
 	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/world"
@@ -67,7 +66,7 @@ func (s *Study) Run(ctx context.Context, path string) (study.Results, error) {
 }
 
 func (s *Study) write(name string, v any) error {
-	return keys.WritePrivate(filepath.Join(s.Out, name), canon.Indented(v))
+	return disk.Write(filepath.Join(s.Out, name), canon.Indented(v))
 }
 
 func (s *Study) read(name string, v any) error {
@@ -130,7 +129,7 @@ func (s *Study) freeze(p *study.Protocol) (*os.File, error) {
 	if err := os.MkdirAll(s.Out, 0o700); err != nil {
 		return nil, errOut.Saying("%v; name a new directory.", err)
 	}
-	lock, err := server.Dir(s.Out).Lock()
+	lock, err := disk.Lock(s.Out)
 	if err != nil {
 		return nil, errOut.Saying("a study is running in %s; wait for it.", s.Out)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/scenario"
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -103,7 +103,7 @@ func (a asset) Apply(ctx context.Context, c target.Claim) error {
 		return err
 	}
 	contained[a.description.Name] = c.Manifest.Digest()
-	return keys.WritePrivate(a.path, canon.JSON(contained))
+	return disk.Write(a.path, canon.JSON(contained))
 }
 
 // Lookup is certain either way, since nothing can be on its way to a file while the lock is held.

@@ -23,8 +23,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target/rotation"
 )
 
-const callLimit = 15 * time.Second
-
 // A Role is one login role.
 type Role struct {
 	name, probe string
@@ -93,7 +91,7 @@ func (r *Role) connect(ctx context.Context, route int, password secret.Value) (*
 }
 
 func within(ctx context.Context, connect func(context.Context) (*pgx.Conn, error), work func(context.Context, *pgx.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, rotation.CallLimit)
 	defer cancel()
 	conn, err := connect(ctx)
 	if err != nil {
@@ -131,7 +129,7 @@ func (r *Role) Hold(ctx context.Context, password secret.Value) (func() bool, er
 		return nil, err
 	}
 	return func() bool {
-		ctx, cancel := context.WithTimeout(ctx, callLimit)
+		ctx, cancel := context.WithTimeout(ctx, rotation.CallLimit)
 		defer cancel()
 		defer conn.Close(ctx)
 		return conn.Ping(ctx) != nil && ctx.Err() == nil // a timeout is no denial

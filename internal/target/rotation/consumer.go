@@ -37,8 +37,10 @@ func (c Consumer) reload(ctx context.Context) error {
 }
 
 func (c Consumer) healthy(ctx context.Context) error {
-	r, err := web.Fetch(ctx, c.Client, http.MethodGet, c.Health, nil, nil)
-	if err == nil && r.Status/100 != 2 {
+	ctx, cancel := context.WithTimeout(ctx, CallLimit)
+	defer cancel()
+	r, err := web.Fetch(ctx, c.Client, web.Request{Method: http.MethodGet, URL: c.Health})
+	if err == nil && !r.OK() {
 		return fmt.Errorf("it answered HTTP %d", r.Status)
 	}
 	return err

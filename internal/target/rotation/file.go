@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/keys"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
@@ -41,7 +41,7 @@ func (f File) Writable(context.Context) error {
 }
 
 // Write implements [Store]. A reader sees the old secret or the new, never a part.
-func (f File) Write(_ context.Context, s secret.Value) error { return f.replace(s, keys.Rename) }
+func (f File) Write(_ context.Context, s secret.Value) error { return f.replace(s, disk.Rename) }
 
 // replace keeps the file's owner, mode and final newline, and any link to it.
 func (f File) replace(s secret.Value, finish func(temporary, path string) error) error {
@@ -55,7 +55,7 @@ func (f File) replace(s secret.Value, finish func(temporary, path string) error)
 		return err
 	}
 	content := append([]byte(s.Reveal()), old[len(bytes.TrimRight(old, "\r\n")):]...)
-	return keys.Stage(path, content, func(temporary *os.File) error {
+	return disk.Stage(path, content, func(temporary *os.File) error {
 		owner := info.Sys().(*syscall.Stat_t)
 		if err := temporary.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
 			return fmt.Errorf("its owner and group cannot be kept; make this user its owner, and a member of its group: %w", err)

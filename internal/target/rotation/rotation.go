@@ -15,6 +15,9 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target"
 )
 
+// CallLimit bounds one call to a service, a store or a consumer.
+const CallLimit = 15 * time.Second
+
 // A Service is the system that accepts the credential. Its errors hold no secret.
 type Service interface {
 	// Inspect checks that Set and End would be allowed, and changes nothing.
@@ -88,16 +91,18 @@ func (t *Target) Inspect(ctx context.Context) []target.Precondition {
 	if err := t.Service.SignIn(ctx, 0, stored); err != nil { // which is a reason to rotate, not to refuse
 		note.Detail = "it does not work: " + err.Error()
 	} else {
-		all = append(all, target.Holds("the probe runs", t.Service.Probe(ctx, stored)))
+		probe := target.Holds("the probe runs", t.Service.Probe(ctx, stored))
+		probe.Advisory = true // since an intruder may be why it fails
+		all = append(all, probe)
 	}
 	return append(all, note)
 }
 
-// Check implements [target.Target]. A probe that fails does not stop it, since an intruder may be the cause.
+// Check implements [target.Target].
 func (t *Target) Check(ctx context.Context) error {
 	var faults []string
 	for _, p := range t.Inspect(ctx) {
-		if !p.OK && p.Name != "the probe runs" {
+		if !p.OK && !p.Advisory {
 			faults = append(faults, fmt.Sprintf("It is not so that %s: %s.", p.Name, strings.TrimSuffix(p.Detail, ".")))
 		}
 	}

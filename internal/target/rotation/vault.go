@@ -34,12 +34,14 @@ func (v Vault) call(ctx context.Context, method string, body []byte) ([]byte, er
 	if v.Namespace != "" {
 		header.Set("X-Vault-Namespace", v.Namespace)
 	}
-	switch r, err := web.Fetch(ctx, v.Client, method, secret.New(v.URL), header, body); {
+	ctx, cancel := context.WithTimeout(ctx, CallLimit)
+	defer cancel()
+	switch r, err := web.Fetch(ctx, v.Client, web.Request{Method: method, URL: secret.New(v.URL), Header: header, Body: body}); {
 	case err != nil:
 		return nil, err
 	case r.Status == http.StatusBadRequest && bytes.Contains(r.Body, []byte("check-and-set")):
 		return nil, errRace
-	case r.Status/100 != 2:
+	case !r.OK():
 		return nil, fmt.Errorf("%s %s answered HTTP %d; the secret must exist, and the token needs read and update on it", method, v.URL, r.Status)
 	default:
 		return r.Body, nil

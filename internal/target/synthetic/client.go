@@ -1,10 +1,8 @@
 package synthetic
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -68,43 +66,19 @@ func (c *Client) lookup(ctx context.Context, m record.Manifest) (lookupReply, er
 }
 
 func call[Reply any](ctx context.Context, c *Client, method, path string, bearer secret.Value, body []byte) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
 	var reply, none Reply
-	status, text, err := c.exchange(ctx, method, path, bearer, body)
+	r, err := web.Fetch(ctx, c.hc, web.Request{Method: method, URL: secret.New(c.url + path), Token: bearer, Body: body, Limit: maxBody})
 	if err != nil {
 		return none, fmt.Errorf("the origin did not answer: %w", err)
 	}
-	if status == http.StatusOK && canon.Decode(text, &reply) == nil {
+	if r.Status == http.StatusOK && canon.Decode(r.Body, &reply) == nil {
 		return reply, nil
 	}
-	if refusal := new(record.Refusal); canon.Decode(text, refusal) == nil {
-		for refusal.Class = range record.Failed + 1 {
-			if web.Status(refusal) == status {
-				return none, refusal
-			}
-		}
+	if refusal, ok := r.Refusal(); ok {
+		return none, refusal
 	}
 	// The body is left out: it may hold a key.
-	return none, fmt.Errorf("the origin's answer (HTTP %d) was not understood", status)
-}
-
-func (c *Client) exchange(ctx context.Context, method, path string, bearer secret.Value, body []byte) (status int, text []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
-	if err != nil {
-		return 0, nil, err
-	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	if !bearer.IsZero() {
-		req.Header.Set("Authorization", "Bearer "+bearer.Reveal())
-	}
-	res, err := c.hc.Do(req)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer res.Body.Close()
-	text, err = io.ReadAll(io.LimitReader(res.Body, maxBody))
-	return res.StatusCode, text, err
+	return none, fmt.Errorf("the origin's answer (HTTP %d) was not understood", r.Status)
 }

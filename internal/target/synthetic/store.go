@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
@@ -34,7 +35,7 @@ func (s state) receipt(digest string) *receipt {
 
 func statePath(dir string) string { return filepath.Join(dir, "origin.json") }
 
-func (s state) save(dir string) error { return keys.WritePrivate(statePath(dir), canon.JSON(s)) }
+func (s state) save(dir string) error { return disk.Write(statePath(dir), canon.JSON(s)) }
 
 func loadState(dir string) (state, error) {
 	var s state

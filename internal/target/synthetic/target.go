@@ -48,8 +48,8 @@ func (t *Target) Describe() target.Description {
 		Effect:       record.Rotate,
 		ConfigDigest: canon.Digest(config),
 		Approvals:    t.approvals,
-		Before:       "CREDENTIAL_ACTIVE",
-		After:        "CREDENTIAL_ROTATED",
+		Before:       target.Active,
+		After:        target.Rotated,
 	}
 }
 

@@ -218,7 +218,7 @@ func TestSilenceIsNoDenial(t *testing.T) {
 		"wrong CA": func(r *rig) func(error) bool {
 			other, err := keys.OpenAuthority(t.TempDir(), time.Now)
 			r.must(err)
-			r.client.hc, err = keys.TrustingClient(other.CAFile())
+			r.client.hc, err = web.Trusting(other.CAFile())
 			r.must(err)
 			return func(err error) bool { return errors.As(err, new(x509.UnknownAuthorityError)) }
 		},
