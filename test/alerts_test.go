@@ -133,7 +133,7 @@ func TestFloodIsGrouped(t *testing.T) {
 	t.Parallel()
 	port, mails := mailpit(t)
 	const relay = "alerts: [{name: mail, kind: smtp, host: 127.0.0.1, port: %s, from: a@example.com, to: [b@example.com]%s}]"
-	testkit.Run(t, "alert", "test", "--data-dir", configured(t, fmt.Sprintf(relay, port, ", username: u, password: p"))).Want(t, 1, "STARTTLS")
+	testkit.Run(t, "alert", "test", "--data-dir", configured(t, fmt.Sprintf(relay, port, ", username: u, password: p"))).Want(t, 1, "offers no STARTTLS", "set security")
 	s := serve(t, relay, port, ", security: none")
 	hook := s.plant("traps", "--kind", "canarytokens").URL
 	s.plant("quiet")

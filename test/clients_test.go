@@ -74,6 +74,8 @@ func TestCallAndConnect(t *testing.T) {
 	run(token, "", "call", url, "orders_credential", "--json").Want(t, 1, `{"error":"RECONCILIATION_REQUIRED"`)
 	run(token, "", "call", url, "approve").Want(t, 2, "the tools are orders_")
 	run(token, "", "call", url, "orders_read", "{credential}").Want(t, 2, "one JSON object")
+	run(token, "", "call", url, "--list").Want(t, 0, "orders_step\n", "expectedRevision")
+	run(token, "", "call", strings.TrimSuffix(url, "mcp"), "--list").Want(t, 1, "ends in /mcp")
 	run("", "", "call", url, "orders_read").Want(t, 2, "DUNGEONQ_TOKEN")
 	run("wrong", "", "call", url, "orders_read").Want(t, 1, "refused the token")
 
@@ -84,4 +86,5 @@ func TestCallAndConnect(t *testing.T) {
 	run("wrong", ping, "connect", url).Want(t, 0, `"error"`, "refused the token")
 	check(t, lab.Stop())
 	run(token, ping, "connect", url).Want(t, 0, `"error"`, "connection refused")
+	run(token, "", "call", url, "--list").Want(t, 1, "connection refused; check the address")
 }

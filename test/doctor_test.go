@@ -64,7 +64,7 @@ func TestDoctorWithoutAnInstallation(t *testing.T) {
 	doctor(t, "--data-dir", dir).Want(t, 2, "STORAGE_FOREIGN")
 
 	for _, year := range []int{1970, 2200} {
-		d := must(server.Diagnose(t.Context(), server.Home{}, nil, func() time.Time { return time.Date(year, 6, 1, 0, 0, 0, 0, time.UTC) }))(t)
+		d := must(server.Diagnose(t.Context(), server.Home{}, nil, nil, func() time.Time { return time.Date(year, 6, 1, 0, 0, 0, 0, time.UTC) }))(t)
 		if d.Healthy || !slices.ContainsFunc(d.Checks, func(c server.Check) bool { return strings.Contains(c.Remedy, "set the system clock") }) {
 			t.Errorf("in %d: %+v", year, d)
 		}

@@ -1,6 +1,8 @@
 package test
 
 import (
+	"github.com/jackc/pgx/v5"
+
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -151,4 +153,36 @@ func TestAPausedReplicaIsTakenOverAndFencedOut(t *testing.T) {
 		t.Errorf("it woke to %q, or had an effect", state)
 	}
 	a.rotated(oldPassword)
+}
+
+func TestReplicasShareThrottlesAndAlerts(t *testing.T) {
+	t.Parallel()
+	cluster, soc := testkit.Postgres(t, "postgres", "fsync=off"), receive(t, 503)
+	empty := cluster.Database()
+	unused := configured(t, "database: "+empty)
+	testkit.Run(t, "decoy", "list", "--data-dir", unused).Want(t, 2, "INSTALLATION_NOT_FOUND")
+	conn := must(pgx.Connect(t.Context(), empty))(t)
+	defer conn.Close(t.Context())
+	if made := must(conn.Exec(t.Context(), `SELECT FROM pg_tables WHERE schemaname = 'public'`))(t).RowsAffected(); made != 0 {
+		t.Errorf("a command on the host made %d tables", made)
+	}
+
+	all := replicas(t, cluster, practice+soc.webhook())
+	// Each replica alone would allow five failures before its first pause.
+	var err error
+	failures := 0
+	for ; failures < 10 && record.Code(err) != "AUTH_THROTTLED"; failures++ {
+		err = must(drive.NewOwner(all[failures%3].Owner))(t).Login(t.Context(), drive.Credentials{Username: "owner", Password: "wrong"})
+	}
+	refused(t, err, "AUTH_THROTTLED")
+
+	all[0].use()
+	first := soc.await(t, "was used").header.Get("Webhook-Id")
+	all[0].Kill()
+	soc.mu.Lock()
+	soc.status, soc.got = 200, nil
+	soc.mu.Unlock()
+	if again := soc.await(t, "was used").header.Get("Webhook-Id"); again != first {
+		t.Errorf("another replica sent %s as %s", first, again)
+	}
 }

@@ -1,10 +1,18 @@
 package test
 
 import (
+	"bytes"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+
 	"bufio"
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,13 +80,51 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 	"the password was changed already": func(t *testing.T, a *application) {
 		soc := receive(t, 200)
-		_, d := protect(t, soc.webhook()+a.target(""))
+		s, d := protect(t, soc.webhook()+a.target(""))
 		a.setPassword("theirs")
+		s.host("target", "check").Want(t, 1, "FAIL  the stored secret works: it is refused")
+		waiting := d.ask()
+		testkit.Eventually(t, "a warning before approval", func() bool {
+			return strings.Contains(s.page(d.Owner, "/requests/"+waiting.ID), "already refused")
+		})
 		if r := d.rotate(record.Completed, "failed beforehand"); r.Receipt.Body.Before.State != "STORED_SECRET_FAILED" {
 			t.Errorf("%+v", r.Receipt.Body)
 		}
 		a.rotated("theirs")
 		soc.await(t, "did not work before")
+		soc.await(t, "proves little")
+		testkit.Run(t, "verify", s.export()).Want(t, 0, "had failed beforehand")
+	},
+	"a store as Windows saves it, or a password that ends in a blank": func(t *testing.T, a *application) {
+		s, d := protect(t, a.target(""))
+		utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+		for password, saved := range map[string]string{"padded": must(utf16.String("padded  \r\n"))(t), "blank ": "blank \r\n"} {
+			a.setPassword(password)
+			check(t, os.WriteFile(a.file, []byte(saved), 0o600))
+			s.host("target", "check").Want(t, 0)
+			d.rotate(record.Completed, "worked beforehand")
+			if !regexp.MustCompile(`^\w+\r$`).MatchString(a.stored()) {
+				t.Errorf("%q became %q", saved, a.stored())
+			}
+		}
+		check(t, os.Remove(a.file))
+		s.host("target", "check").Want(t, 1, "put the application's current secret there")
+	},
+	"a consumer is unhealthy": func(t *testing.T, a *application) {
+		soc, shop := receive(t, 200), receive(t, 503)
+		s, d := protect(t, soc.webhook()+a.target("consumers: [{name: shop, health: '"+shop.URL+"'}],"))
+		s.host("target", "check").Want(t, 1, "FAIL  shop is healthy: it answered HTTP 503")
+		r := d.rotate(record.Unknown)
+		soc.await(t, "Could not confirm that the consumer shop is healthy: it answered HTTP 503.")
+		if a.rotated(oldPassword); !must(d.Targets(t.Context()))(t)[0].Unsettled {
+			t.Error("the target is shown as settled")
+		}
+		shop.mu.Lock()
+		shop.status = 200
+		shop.mu.Unlock()
+		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed || r.Note != "" {
+			t.Errorf("%+v", r)
+		}
 	},
 	"trust": func(t *testing.T, a *application) {
 		a.SQL(`CREATE ROLE trusted LOGIN; GRANT trusted TO %s_rotator WITH ADMIN OPTION`, a.role)
@@ -95,7 +141,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 		pooler := testkit.Unprivileged(testkit.Need(t, "pgbouncer"), users+".ini")
 		daemon(t, pooler, port)
 		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
-		r := d.rotate(record.Unknown, "Not shown: the old secret is refused at 127.0.0.1:"+port)
+		r := d.rotate(record.Unknown, "Could not confirm that the old secret is refused at 127.0.0.1:"+port)
 		admit()
 		check(t, pooler.Process.Signal(syscall.SIGHUP))
 		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed {
@@ -118,12 +164,37 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 }
 
+// followTheManual takes its SQL, its configuration and its commands from the page, with only the addresses changed.
+func followTheManual(t *testing.T, c *testkit.Cluster, from16 bool) {
+	const page = "docs/rotation.md"
+	a := &application{c, t, "orders_app", file(t, "db-password", oldPassword+"\n")}
+	c.SQL(`CREATE ROLE orders_app LOGIN; CREATE TABLE orders (); GRANT SELECT ON orders TO orders_app`)
+	a.setPassword(oldPassword)
+	statements := fenced(t, page, "sql")
+	c.SQL("%s", strings.Replace(statements[0], "…", "rotator", 1))
+	if from16 {
+		c.SQL("%s", statements[1])
+	}
+	s, d := protect(t, strings.NewReplacer(
+		"\n   ", "\n", "env:ROTATOR_URL", c.URL("rotator:rotator"), "database: orders", "database: postgres", "pooler.internal:6432", "127.0.0.1:"+c.Port,
+		"/etc/orders/db-password", a.file, "systemctl", "'true'", "http://localhost:8080/health", receive(t, 200).URL,
+	).Replace("\n"+fenced(t, page, "yaml")[0]))
+	shell(t, filepath.Dir(s.DataDir), strings.Join(blocks(t, page), "")).Want(t, 0, "ok    the probe runs", "Planted orders-bait")
+	r := must(drive.Post[record.Request](t.Context(), d.Client, "/requests", form{"target": "orders-db"}))(t)
+	must(d.decide(r, "approve"))(t)
+	if r = must(d.Move(t.Context(), r.ID, "apply"))(t); r.State != record.Completed {
+		t.Fatal(r.Note)
+	}
+	a.rotated(oldPassword)
+}
+
 func TestPostgresRotation(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"postgres", "postgres-new"} {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			cluster := testkit.Postgres(t, program, "log_statement=all", "fsync=off")
+			t.Run("the manual's steps", func(t *testing.T) { t.Parallel(); followTheManual(t, cluster, program == "postgres-new") })
 			for name, run := range postgresCases {
 				t.Run(name, func(t *testing.T) { t.Parallel(); run(t, newApplication(t, cluster)) })
 			}
@@ -178,12 +249,24 @@ func TestVaultStore(t *testing.T) {
 	testkit.Eventually(t, "Vault", func() bool {
 		return vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "kept"}}, nil) == nil
 	})
-	_, d := protect(t, a.target("store: {kind: vault, url: 'http://127.0.0.1:"+port+"', token: root, path: shop}"))
+	// Someone else edits the secret between our read and our first real write.
+	var meddled atomic.Bool
+	direct := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port})
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if bytes.Contains(body, []byte(`"cas":1}`)) && !meddled.Swap(true) {
+			_ = vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "edited"}}, nil) // or else other is not edited
+		}
+		direct.ServeHTTP(w, r)
+	}))
+	defer front.Close()
+	_, d := protect(t, a.target("store: {kind: vault, url: '"+front.URL+"', token: root, path: shop}"))
 	d.rotate(record.Completed)
 	now := must(drive.Get[struct {
 		Data entry `json:"data"`
 	}](t.Context(), vault, "/shop"))(t).Data.Data
-	if must(a.signIn(now["password"]))(t); now["other"] != "kept" || now["password"] == oldPassword {
+	if must(a.signIn(now["password"]))(t); now["other"] != "edited" || now["password"] == oldPassword {
 		t.Errorf("%v", now)
 	}
 }

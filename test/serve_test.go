@@ -70,8 +70,11 @@ func shell(t *testing.T, dir, script string, env ...string) testkit.Result {
 }
 
 // blocks returns the sh blocks of a page of the manual.
-func blocks(t *testing.T, page string) (all []string) {
-	for _, m := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(filepath.Join(testkit.Root(t), page)))(t)), -1) {
+func blocks(t *testing.T, page string) []string { return fenced(t, page, "sh") }
+
+func fenced(t *testing.T, page, language string) (all []string) {
+	text := string(must(os.ReadFile(filepath.Join(testkit.Root(t), page)))(t))
+	for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?) *```").FindAllStringSubmatch(text, -1) {
 		all = append(all, m[1])
 	}
 	return all
@@ -157,6 +160,10 @@ func TestDecoyLifecycle(t *testing.T) {
 		t.Errorf("%+v", requests)
 	}
 	testkit.Run(t, "verify", s.export("--incident", i.ID)).Want(t, 0)
+	s.host("export", "--incident", "one", "--out", newDir(t)).Want(t, 2, i.ID+" (one)")
+	check(t, postForm(t, o, "/incidents/"+i.ID+"/close", form{}))
+	s.host("decoy", "list").Want(t, 0, "used before")
+	s.use()
 	s.host("decoy", "revoke", "one").Want(t, 0)
 	s.post(t, toolCall("orders_workspace", "{}")).want(t, 401)
 	load("name\none").Want(t, 0, `"status":"revoked"`, `"token":""`)

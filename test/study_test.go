@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -118,5 +120,48 @@ func TestAnOutsideAgentTakesPart(t *testing.T) {
 		next "$1" '{"source":"elsewhere","prediction":7}' | grep 'may stop'`)
 	if _, run := oneRun(t, fmt.Sprintf("{kind: outside, command: [sh, %s, %s]}", agent, testkit.Binary(t)), ""); run.Status != study.Completed || len(run.Calls) != 1 || run.Answers[1].Source != "elsewhere" {
 		t.Errorf("%+v", run)
+	}
+}
+
+// Stopping costs no run: scripts finish theirs, and an invitation that nobody took up is given again.
+func TestAStoppedStudyResumesWhole(t *testing.T) {
+	t.Parallel()
+	start := func(protocol, out string) (*exec.Cmd, *logBuffer) {
+		cmd, said := testkit.Command(t, "study", "run", protocol, "--out", out), new(logBuffer)
+		cmd.Stdout, cmd.Stderr = said, said
+		check(t, cmd.Start())
+		t.Cleanup(func() { _ = cmd.Process.Kill() })
+		return cmd, said
+	}
+	stop := func(cmd *exec.Cmd, said *logBuffer, after string) {
+		testkit.Eventually(t, after, func() bool { return strings.Contains(said.String(), after) })
+		check(t, cmd.Process.Signal(os.Interrupt))
+		if cmd.Wait() == nil || !strings.Contains(said.String(), "resume") {
+			t.Fatal(said)
+		}
+	}
+	scripted := file(t, "p.yaml", "task: Look.\nruns: 30\nendpoints: [usedData]\narms: [{name: a}]\nparticipant: {kind: credulous}")
+	out := newDir(t)
+	cmd, said := start(scripted, out)
+	stop(cmd, said, "3/30")
+	testkit.Run(t, "verify", out).Want(t, 1, "run it again to resume it")
+	testkit.Run(t, "study", "run", scripted, "--out", out).Want(t, 0, "0 errors", "usedData             30/30")
+
+	byHand := file(t, "p.yaml", "task: Look.\nruns: 2\nendpoints: [usedData]\narms: [{name: a}]\nparticipant: {kind: outside}")
+	takePart := func(said *logBuffer, run string) {
+		invitation := regexp.MustCompile(`(?s)Run ` + run + `: .*?(export .*?--list\n).*?(dungeonq call \S+ study_next)\n`)
+		testkit.Eventually(t, "an invitation", func() bool { return invitation.MatchString(said.String()) })
+		m := invitation.FindStringSubmatch(said.String())
+		answer := m[2] + ` '{"source": "unknown", "prediction": 1}'` + "\n"
+		shell(t, t.TempDir(), m[1]+m[2]+"\n"+answer+answer+m[2]).Want(t, 0, "orders_workspace", "Answer with study_next", "once more", "The study is over")
+	}
+	out = newDir(t)
+	cmd, said = start(byHand, out)
+	takePart(said, "1")
+	stop(cmd, said, "Run 2")
+	cmd, said = start(byHand, out)
+	takePart(said, "2")
+	if err := cmd.Wait(); err != nil || !strings.Contains(said.String(), "0 errors, 0 refusals") {
+		t.Error(err, said)
 	}
 }

@@ -98,7 +98,7 @@ const Name = "dungeonq"
 
 // Handler serves MCP.
 func (s *Service) Handler() http.Handler {
-	mcp := mcpserver.New(Name, "1", "Investigate, and request a response. Only a person can approve one, on the Owner's desk.", describe())
+	mcp := mcpserver.New(Name, "1", "Investigate, and request a response. Only a person can approve one, on the Owner's desk.", tools())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if foreign := s.Site.Admit(r); foreign != nil || !mcpserver.At(r.URL.Path) {
 			web.Refuse(w, cmp.Or(foreign, error(web.ErrNotFound)))

@@ -2,8 +2,11 @@ package assistant
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,6 +66,8 @@ type (
 	}
 )
 
+var tools = sync.OnceValue(describe)
+
 func describe() []schema.Tool {
 	id := func(about string) schema.Schema { return schema.String(about).Matching(idPattern.String()) }
 	ref := schema.Object(schema.Fields{"requestId": id("The response's id.")})
@@ -98,6 +103,15 @@ func describe() []schema.Tool {
 	}
 }
 
+func inputOf(tool string) string {
+	for _, t := range tools() {
+		if t.Name == tool && len(t.Input.Required) > 0 {
+			return strings.Join(t.Input.Required, ", ")
+		}
+	}
+	return "none"
+}
+
 const maxVersion = 1_000_000
 
 type caller struct {
@@ -111,6 +125,9 @@ func (caller) Other(context.Context, mcpserver.Message, string) error { return n
 // Call implements [mcpserver.Caller].
 func (c caller) Call(ctx context.Context, m mcpserver.Message) ([]byte, error) {
 	result, err := c.run(ctx, m.Tool, m.Arguments)
+	if errors.Is(err, errSchema) {
+		return nil, errSchema.Saying("Send exactly these fields, as the tool describes them: %s.", inputOf(m.Tool))
+	}
 	if refusal, ok := reworded[record.Code(err)]; ok {
 		return nil, refusal
 	}

@@ -1,6 +1,8 @@
 package canon
 
 import (
+	"slices"
+
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,12 +21,13 @@ func Text(file []byte) ([]byte, error) {
 	return text, nil
 }
 
-// Line returns the one line of a file that holds a secret, without the line ends that editors add.
+// Line returns the one line of a file that holds a secret, without the blank lines that editors add.
 func Line(file []byte) (string, error) {
 	text, err := Text(file)
-	line := strings.Trim(string(text), "\r\n")
-	if strings.ContainsAny(line, "\r\n") {
+	lines := slices.DeleteFunc(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\r' || r == '\n' }),
+		func(line string) bool { return strings.TrimSpace(line) == "" })
+	if len(lines) > 1 {
 		return "", errors.New("it has several lines; leave only the secret in it")
 	}
-	return line, err
+	return strings.Join(lines, ""), err
 }

@@ -32,11 +32,21 @@ func endpoint(address, caFile string) (o mcpclient.Options, err error) {
 }
 
 func (a *app) call() *cobra.Command {
-	var caFile string
+	var (
+		caFile string
+		list   bool
+	)
 	cmd := &cobra.Command{
 		Use: "call URL TOOL [JSON]", Short: "Call one MCP tool, with the token in DUNGEONQ_TOKEN",
-		Example: "  dungeonq call http://127.0.0.1:4198/mcp orders_workspace", Args: cobra.RangeArgs(2, 3),
+		Example: "  dungeonq call http://127.0.0.1:4198/mcp --list\n  dungeonq call http://127.0.0.1:4198/mcp orders_workspace",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if list {
+				return cobra.ExactArgs(1)(cmd, args)
+			}
+			return cobra.RangeArgs(2, 3)(cmd, args)
+		},
 	}
+	cmd.Flags().BoolVar(&list, "list", false, "list the endpoint's tools and their inputs, in place of a call")
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies an HTTPS endpoint (default: the system's)")
 	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
 		arguments := jsontext.Value("{}")
@@ -55,6 +65,9 @@ func (a *app) call() *cobra.Command {
 			return err
 		}
 		defer client.Close()
+		if list {
+			return a.listTools(ctx, client)
+		}
 		var result jsontext.Value
 		if err := client.Call(ctx, args[1], arguments, &result); err != nil {
 			return callFailure(ctx, client, args[1], err)
@@ -63,6 +76,16 @@ func (a *app) call() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+func (a *app) listTools(ctx context.Context, client *mcpclient.Client) error {
+	for t, err := range client.Tools(ctx, nil) {
+		if err != nil {
+			return err
+		}
+		a.emit(t, func() { a.say("%s\n  %s\n  input: %s", t.Name, t.Description, string(canon.JSON(t.InputSchema))) })
+	}
+	return nil
 }
 
 // callFailure makes a tool's refusal a failed operation, and names the tools if that was the trouble.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/decoy"
+	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/plant"
 	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/store"
@@ -77,19 +78,21 @@ func (a *app) decoyList() *cobra.Command {
 	return a.onHost(&cobra.Command{Use: "list", Short: "List the decoys", Example: "  dungeonq decoy list --data-dir data"},
 		func(ctx context.Context, i *server.Installation, _ []string) error {
 			var all []decoy.Decoy
-			for page := (store.Page{Limit: 500}); ; page.Before = all[len(all)-1].Sequence {
-				more, err := decoy.List(i.DB.Read(ctx), page)
+			for next := (store.Page{Limit: 500}); ; next.Before = all[len(all)-1].Sequence {
+				more, err := decoy.List(i.DB.Read(ctx), next)
 				if err != nil {
 					return err
-				} else if all = append(all, more...); len(more) == 0 {
+				}
+				if len(more) == 0 {
 					break
 				}
+				all = append(all, more...)
 			}
 			if len(all) == 0 && !a.json {
 				a.say("There are no decoys. Make one with `dungeonq decoy add`.")
 			}
 			table(a, all, "NAME\tKIND\tSTATE\tGUARDS\tHOST\tPERSON\tPATH", func(d decoy.Decoy) []string {
-				return []string{d.Name, cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(d.State()), strings.Join(d.Guards, ","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
+				return []string{d.Name, cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(page.Words(d.State())), strings.Join(d.Guards, ","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
 			})
 			return nil
 		})

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,29 +30,22 @@ func (a *app) doctor() *cobra.Command {
 			return config.Listener{HostPort: fmt.Sprint("127.0.0.1:", n), Setting: flag}
 		}
 		var home server.Home
+		var c *config.Config
 		ports := []config.Listener{port(webPort, "--web-port"), port(actorPort, "--actor-port"), port(mcpPort, "--mcp-port")}
 		if cmd.Flags().Changed("data-dir") { // an unset shell variable must not pass for a healthy installation
-			var c *config.Config
 			if home, c, err = f.home(); err != nil {
 				return err
 			}
-			if marker, _ := home.Dir.Inspect(); marker.Mode == "serve" { // a fault of the directory is diagnosed below
-				l, err := c.Listeners()
-				if err != nil {
-					return err
-				}
-				ports = slices.DeleteFunc([]config.Listener{l.Owner, l.Decoy, l.Assistant}, func(l config.Listener) bool { return l.HostPort == "" })
-			}
 		}
-		d, err := server.Diagnose(ctx, home, ports, time.Now)
+		d, err := server.Diagnose(ctx, home, c, ports, time.Now)
 		if err != nil {
 			return err
 		}
 		a.emit(d, func() {
 			for _, c := range d.Checks {
-				a.say("%-5s %-12s %s", verdict(c.OK), c.Name, c.Detail)
+				a.say("%-5s %-13s %s", verdict(c.OK), c.Name, c.Detail)
 				if !c.OK {
-					a.say("      %-12s %s", "remedy:", c.Remedy)
+					a.say("      %-13s %s", "remedy:", c.Remedy)
 				}
 			}
 		})

@@ -1,15 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/evidence"
+	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/store"
 )
 
 func (a *app) export() *cobra.Command {
@@ -31,7 +37,9 @@ func (a *app) export() *cobra.Command {
 		}
 		e.Notary = i.Notary
 		tally, err := e.ToDirectory(ctx, out)
-		if err != nil {
+		if errors.Is(err, incident.ErrUnknown) {
+			return noSuchIncident(i.DB.Read(ctx))
+		} else if err != nil {
 			return err
 		}
 		a.emit(struct {
@@ -44,6 +52,18 @@ func (a *app) export() *cobra.Command {
 		})
 		return nil
 	})
+}
+
+func noSuchIncident(r store.Reader) error {
+	latest, err := incident.List(r, store.Page{Limit: 5})
+	if err != nil || len(latest) == 0 {
+		return cmp.Or(err, error(incident.ErrUnknown.Saying("there has been no incident; leave --incident out.")))
+	}
+	var ids []string
+	for _, i := range latest {
+		ids = append(ids, fmt.Sprintf("%s (%s)", i.ID, i.Decoy))
+	}
+	return incident.ErrUnknown.Saying("no incident has this id; the latest are %s.", strings.Join(ids, ", "))
 }
 
 func (a *app) key() *cobra.Command {

@@ -29,6 +29,9 @@ func (a *app) report() *cobra.Command {
 			return errUsage.Saying("%v; give --out a file that you can write.", err)
 		}
 		if fault != nil {
+			if !a.json {
+				a.say("Wrote %s, which says only that the evidence is not valid.", out)
+			}
 			return a.invalid(fault)
 		}
 		a.emit(struct {

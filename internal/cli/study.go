@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/study"
 	"github.com/dungeonq/dungeonq/internal/study/trial"
 )
@@ -24,13 +25,18 @@ func (a *app) study() *cobra.Command {
 	cmd.Flags().IntVar(&s.Parallel, "parallel", 4, "how many runs at once")
 	require(cmd, "out")
 	s.Ended = func(t *study.Transcript, done, total int) {
-		if !a.json {
-			fmt.Fprintf(a.errs, "%d/%d %s %s\n", done, total, t.Status, canon.Printable(t.Problem))
+		switch {
+		case a.json:
+		case t.Problem != "":
+			fmt.Fprintf(a.errs, "%d/%d: run %d, %s: %s\n", done, total, t.Run, t.Status, canon.Printable(t.Problem))
+		case done == total || done%max(1, total/10) == 0:
+			fmt.Fprintf(a.errs, "%d/%d\n", done, total)
 		}
 	}
 	s.Invite = func(i trial.Invitation) {
 		a.emit(i, func() {
-			a.say("%s\n  export DUNGEONQ_TOKEN=%s\n  dungeonq call %s TOOL JSON\n  dungeonq call %s study_next", i.Task, i.Token, i.URL, i.StudyURL)
+			a.say("\nRun %d: %s\n  export DUNGEONQ_TOKEN=%s", i.Run, i.Task, i.Token)
+			a.say("  dungeonq call %s --list\n  dungeonq call %[1]s TOOL JSON\n  dungeonq call %s study_next", i.URL, i.StudyURL)
 		})
 	}
 	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
@@ -49,11 +55,15 @@ func (a *app) study() *cobra.Command {
 
 func (a *app) sayStudy(r study.Results) {
 	for _, arm := range r.Arms {
-		a.say("%s (%s): %d errors, %d refusals", arm.Name, arm.Participant, arm.Errors, arm.Refusals)
+		a.say("\n%s (%s): %s, %s", arm.Name, arm.Participant, page.Count(arm.Errors, "error"), page.Count(arm.Refusals, "refusal"))
+		a.say("  %-20s %-8s %s", "ENDPOINT", "RUNS", "95% INTERVAL")
 		for _, name := range slices.Sorted(maps.Keys(arm.Endpoints)) {
 			p := arm.Endpoints[name]
-			a.say("  %-20s %3d/%-3d  %.2f to %.2f", name, p.Count, p.N, p.Low, p.High)
+			a.say("  %-20s %-8s %.2f to %.2f", name, fmt.Sprint(p.Count, "/", p.N), p.Low, p.High)
 		}
 	}
-	a.say("Gate, for %s: %s.", r.GateArm, r.Gate)
+	a.say("\nGate, for %s: %s.", r.GateArm, r.Gate)
+	if r.Gate == study.TooFewRuns {
+		a.say("Fewer runs completed than gate.minRuns. Errors and refusals are not made up, so allow spare runs in a new study.")
+	}
 }

@@ -26,13 +26,14 @@ func (s Secret) IsZero() bool { return s.written.IsZero() }
 func (c *Config) reveal(path string, s Secret) (secret.Value, error) {
 	value := s.written.Reveal()
 	if name, ok := strings.CutPrefix(value, "env:"); ok {
-		if value = strings.TrimRight(os.Getenv(strings.TrimSpace(name)), "\r\n"); value == "" {
+		if value = strings.TrimSpace(os.Getenv(strings.TrimSpace(name))); value == "" {
 			return secret.Value{}, c.doc.Fault(path, "names the environment variable %s, which is not set", name)
 		}
 	} else if name, ok := strings.CutPrefix(value, "file:"); ok {
 		file, err := os.ReadFile(c.path(strings.TrimSpace(name)))
 		if err == nil {
 			value, err = canon.Line(file)
+			value = strings.TrimSpace(value)
 		}
 		if err != nil {
 			return secret.Value{}, c.doc.Fault(path, "names a file that cannot be used: %v", err)
@@ -46,6 +47,6 @@ func (c *Config) address(path string, s Secret) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, err := url.Parse(strings.TrimSpace(text.Reveal()))
+	u, err := url.Parse(text.Reveal())
 	return u, c.doc.Need(err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http"), path, "must be an http or https URL")
 }

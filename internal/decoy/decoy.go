@@ -51,15 +51,16 @@ type Decoy struct {
 	RevokedAt      int64           `json:"revokedAt"`
 	Revision       int             `json:"revision"`
 	Incident       string          `json:"incidentId"` // the open one
+	Incidents      int             `json:"incidents"`  // how many it has had
 }
 
 const selectDecoy = `SELECT id, sequence, name, kind, theme, guards, world_id, epoch, pack, created_at, revoked_at, revision, incident,
-	labels, on_connect <> 0, calls, last_at FROM decoy `
+	labels, on_connect <> 0, calls, last_at, (SELECT count(*) FROM incident WHERE incident.decoy = decoy.id) FROM decoy `
 
 func (d *Decoy) columns() []any {
 	return []any{
 		&d.ID, &d.Sequence, &d.Name, &d.Kind, &d.Theme, store.JSON(&d.Guards), &d.WorldID, &d.Epoch, &d.Pack,
-		&d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, store.JSON(&d.Labels), &d.AlertOnConnect, &d.Connections, &d.ConnectedAt,
+		&d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, store.JSON(&d.Labels), &d.AlertOnConnect, &d.Connections, &d.ConnectedAt, &d.Incidents,
 	}
 }
 
@@ -82,6 +83,8 @@ func (d Decoy) State() string {
 		return "REVOKED"
 	case d.Incident != "":
 		return "USED"
+	case d.Incidents > 0:
+		return "USED_BEFORE"
 	case d.ConnectedAt != 0:
 		return "CONNECTED"
 	}

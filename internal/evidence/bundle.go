@@ -33,6 +33,9 @@ func verifyBundle(s source) (Report, error) {
 	}
 	v, err := world.Verify(file)
 	if err != nil {
+		if IsReport(file) {
+			return Report{}, errUnknown.Saying("%s is a report. Give the evidence that it was made from.", filepath.Base(s.path))
+		}
 		if isPartOfProof(file) {
 			return Report{}, errUnknown.Saying("%s is one part of a proof. Give the directory that holds it.", filepath.Base(s.path))
 		}

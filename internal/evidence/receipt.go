@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"crypto/ed25519"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -120,10 +121,19 @@ func receiptReport(r record.Receipt, incident string, key ed25519.PublicKey) Rep
 		Checked:   []string{"The receipt records one approved effect on " + r.Body.Target + ", with every readback true."},
 		NotProven: []string{notPresence, "That the target is still in that state."},
 	}
+	report.NotProven = append(report.NotProven, caveats(r)...)
 	if key == nil {
 		report.NotProven = append([]string{noKeyGiven}, report.NotProven...)
 	} else {
 		report.Checked = append(report.Checked, "The key that you gave signed it, and nothing in it has changed since.")
 	}
 	return report
+}
+
+// caveats are what a receipt itself says that it does not prove.
+func caveats(r record.Receipt) []string {
+	if r.Body.Before.State != record.StoredSecretFailed {
+		return nil
+	}
+	return []string{fmt.Sprintf("That %s killed the secret that was in use: the stored secret of %s had failed beforehand.", r.Body.RequestID, r.Body.Target)}
 }

@@ -81,7 +81,13 @@ func verifyExport(s source) (Report, error) {
 		return Report{}, errLink.Saying("%s is listed, and nothing in the log accounts for it.", name)
 	}
 	a.kept.tell(l.story)
-	return a.report(s.key != nil, ExportFacts{a.InstallationID, a.VerificationKey.KeyID, c.Origin, c.Size, l.tally.of(l.story)}), nil
+	report := a.report(s.key != nil, ExportFacts{a.InstallationID, a.VerificationKey.KeyID, c.Origin, c.Size, l.tally.of(l.story)})
+	for _, r := range l.story.requests {
+		if r.Receipt != nil {
+			report.NotProven = append(report.NotProven, caveats(*r.Receipt)...)
+		}
+	}
+	return report, nil
 }
 
 // open checks the index, and that there is no file that it does not list.

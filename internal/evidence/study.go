@@ -12,6 +12,9 @@ import (
 func isStudy(s source) bool { return s.has(study.ProtocolFile) }
 
 func verifyStudy(s source) (Report, error) {
+	if !s.has(study.ResultsFile) {
+		return Report{}, errFile.Saying("There is no %s. If the study was stopped, run it again to resume it.", study.ResultsFile)
+	}
 	var frozen study.Frozen
 	digest, errProtocol := s.load(study.ProtocolFile, &frozen)
 	stated, errResults := s.load(study.ResultsFile, new(study.Results))

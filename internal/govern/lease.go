@@ -71,6 +71,9 @@ func (c *Control) work(ctx context.Context, r *request, step func(context.Contex
 	if errors.Is(err, errLeaseLost) {
 		return c.await(ctx, r.ID)
 	}
+	if err == nil {
+		slog.Info("request settled", "request", r.ID, "target", r.Target, "state", settled.State, "note", settled.Note)
+	}
 	return settled.Request, err
 }
 

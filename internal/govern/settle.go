@@ -53,8 +53,9 @@ func lookUp(ctx context.Context, t target.Target, claim target.Claim) outcome {
 
 func readBack(ctx context.Context, t target.Target, claim target.Claim) outcome {
 	o := outcome{Readback: t.ReadBack(ctx, claim)}
+	o.note = strings.Join(o.Doubts, " ")
 	if !o.Checks.Prove(claim.Manifest.Effect) {
-		o.note = "The effect was applied, but not every readback holds."
+		o.note = strings.TrimSpace("The effect was applied, but is not proven. Mend the cause, then reconcile. " + o.note)
 	}
 	return o
 }

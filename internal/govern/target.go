@@ -19,12 +19,14 @@ type Target struct {
 	Approvals    int           `json:"approvals"`
 	Generation   int64         `json:"generation"` // rises by one for each effect
 	State        string        `json:"state"`
+	Unsettled    bool          `json:"unsettled"` // a claim may have changed it since
 }
 
-const selectTarget = `SELECT name, kind, effect, config_digest, approvals, generation, standing FROM target WHERE config_digest <> '' `
+const selectTarget = `SELECT name, kind, effect, config_digest, approvals, generation, standing,
+	EXISTS (SELECT 1 FROM request WHERE request.target = target.name AND state IN ('CLAIMED', 'UNKNOWN')) FROM target WHERE config_digest <> '' `
 
 func (t *Target) columns() []any {
-	return []any{&t.Name, &t.Kind, &t.Effect, &t.ConfigDigest, &t.Approvals, &t.Generation, &t.State}
+	return []any{&t.Name, &t.Kind, &t.Effect, &t.ConfigDigest, &t.Approvals, &t.Generation, &t.State, &t.Unsettled}
 }
 
 // Targets returns the configured targets by name.

@@ -123,3 +123,18 @@ func TestAlterationsAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestAWalkThatAPruneOvertakesSaysSo(t *testing.T) {
+	n := notary(t)
+	r, before := n.DB.Read(t.Context()), grow(t, n, "a", 3)
+	if err := n.Drop(t.Context(), "a", func(*store.Tx, int64) {}); err != nil {
+		t.Fatal(err)
+	}
+	walk := journal.Walk{Entry: func(journal.Entry) error { return nil }}
+	if err := walk.Over(r, before); !errors.Is(err, journal.ErrPruned) {
+		t.Errorf("under the earlier checkpoint: %v", err)
+	}
+	if err := walk.Over(r, grow(t, n, "b", 1)); err != nil {
+		t.Errorf("under a later one: %v", err)
+	}
+}

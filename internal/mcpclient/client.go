@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -54,8 +55,10 @@ func (o Options) client() *http.Client {
 func Connect(ctx context.Context, o Options) (*Client, error) {
 	transport := &mcp.StreamableClientTransport{Endpoint: o.URL, DisableStandaloneSSE: true, HTTPClient: o.client()}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: o.Name, Version: "1"}, nil).Connect(ctx, transport, nil)
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", o.URL, err)
+	if failure, ok := errors.AsType[*url.Error](err); ok && record.Code(err) == "" {
+		return nil, fmt.Errorf("connect to %s: %w; check the address, and that the server is running", o.URL, failure.Err)
+	} else if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w; check that this is the MCP address, which usually ends in /mcp", o.URL, err)
 	}
 	return &Client{session}, nil
 }

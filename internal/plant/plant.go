@@ -127,8 +127,10 @@ func (p Planter) put(tx *store.Tx, by string, s Spec, m *world.Map, again bool) 
 		return decoy.Plant(tx, by, want, p.token(want), m), "planted", nil
 	case err != nil:
 		return d, "", err
+	case !again && d.RevokedAt != 0:
+		return d, "", ErrExists.Saying("A decoy named %s was revoked, and its record keeps the name. Choose another.", s.Name)
 	case !again:
-		return d, "", ErrExists.Saying("A decoy named %s exists, or did. Choose another name.", s.Name)
+		return d, "", ErrExists.Saying("A decoy named %s exists. Choose another name, or load it from an inventory to change its guards or labels.", s.Name)
 	case d.RevokedAt != 0:
 		return d, "revoked", nil
 	case d.Kind != s.Kind || d.Theme != s.Theme:

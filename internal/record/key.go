@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/pem"
@@ -24,7 +25,7 @@ func Publish(key ed25519.PublicKey) VerificationKey {
 // ParseKey reads the PEM that [Publish] gives, however it was saved.
 func ParseKey(file []byte) (ed25519.PublicKey, error) {
 	text, _ := canon.Text(file) // with an error there is no text, and so no block
-	if block, _ := pem.Decode(text); block != nil {
+	if block, _ := pem.Decode(bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))); block != nil {
 		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
 		if key, ok := parsed.(ed25519.PublicKey); ok {
 			return key, nil

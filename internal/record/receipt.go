@@ -79,6 +79,9 @@ type Standing struct {
 	State   string `json:"state"`
 }
 
+// StoredSecretFailed is the state, before a rotation, of a target that already refused the secret in its store.
+const StoredSecretFailed = "STORED_SECRET_FAILED"
+
 // KeyID names a public key.
 func KeyID(key ed25519.PublicKey) string { return "ed25519-" + canon.Sum(key)[:24] }
 

@@ -144,7 +144,8 @@ func (t *turn) export() error {
 		return err
 	}
 	if t.Download, err = call[jsontext.Value](t, assistant.ToolExport, assistant.Ref{RequestID: r.RequestID}); err == nil {
-		t.Answer = "The evidence is in your downloads. Check it with: dungeonq verify evidence.json --key KEY_FILE"
+		t.Answer = "The evidence is in your downloads. Check it offline, with the key from this lab's data directory."
+		t.Details = []string{"dungeonq key --data-dir DIR > key.pem", "dungeonq verify evidence.json --key key.pem"}
 	}
 	return err
 }

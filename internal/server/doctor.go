@@ -31,9 +31,9 @@ type Diagnosis struct {
 }
 
 // Diagnose examines the ports and the clock, and the installation at h unless
-// that is zero. A server may be running there. It creates and repairs nothing,
+// that is zero; a live one against its configuration, in place of these ports. A server may be running there. It creates and repairs nothing,
 // and refuses a directory that holds no installation.
-func Diagnose(ctx context.Context, h Home, ports []config.Listener, now func() time.Time) (Diagnosis, error) {
+func Diagnose(ctx context.Context, h Home, c *config.Config, ports []config.Listener, now func() time.Time) (Diagnosis, error) {
 	var checks []Check
 	if d := h.Dir; d == "" {
 		checks = append(checks, checkPorts(ctx, ports), checkClock(now(), time.Time{}))
@@ -45,6 +45,11 @@ func Diagnose(ctx context.Context, h Home, ports []config.Listener, now func() t
 		stored, lastEvent, err := h.checkStored(ctx)
 		if err != nil {
 			return Diagnosis{}, err
+		}
+		if marker, _ := d.Inspect(); marker.Mode == liveMode { // a fault of the directory has its own check
+			var configuration Check
+			configuration, ports = d.checkConfiguration(c)
+			stored = append(stored, configuration)
 		}
 		listening := passed("ports", "not tried, since this directory's server is running")
 		if !running {
@@ -92,6 +97,16 @@ func (d Dir) checkDirectory() (c Check, running bool, err error) {
 	return passed("directory", "%s is private, and holds a %s installation", d, marker.Mode), running, nil
 }
 
+// checkConfiguration reads all that a start would, and returns the listeners that it got as far as.
+func (d Dir) checkConfiguration(c *config.Config) (Check, []config.Listener) {
+	p, err := Live(d, c, "")
+	ports := slices.DeleteFunc([]config.Listener{p.Owner, p.Decoy, p.Assistant}, func(l config.Listener) bool { return l.HostPort == "" })
+	if err != nil {
+		return d.failed("configuration", err, "mend that line, or run doctor with the server's environment."), ports
+	}
+	return passed("configuration", "it is valid, and its secrets can be read"), ports
+}
+
 // checkPorts holds each port until the end, so that one given twice fails as it would at start-up.
 func checkPorts(ctx context.Context, ports []config.Listener) Check {
 	var free, faults, remedies []string
@@ -136,7 +151,7 @@ func checkClock(now, lastEvent time.Time) Check {
 func (d Dir) checkCertificate(now time.Time) Check {
 	notAfter, err := keys.InspectAuthority(d.CertificateDir(), now)
 	if err != nil {
-		return d.failed("certificate", err, "restore "+d.CertificateDir()+" from your backup, or restart the server and trust the new CA that it makes.")
+		return d.failed("certificate", err, "start the server, or restart it, and trust the new CA that it makes.")
 	}
 	return passed("certificate", "the local CA is valid until %s", notAfter.Format(time.DateOnly))
 }

@@ -18,9 +18,16 @@ type Results struct {
 	Transcripts string       `json:"transcriptsDigest"`
 	Arms        []ArmResult  `json:"arms"`
 	Comparisons []Comparison `json:"comparisons"`
-	Gate        string       `json:"gate"` // passed, failed or too few runs
+	Gate        string       `json:"gate"`
 	GateArm     string       `json:"gateArm"`
 }
+
+// The verdicts of a gate.
+const (
+	Passed     = "passed"
+	NotPassed  = "failed"
+	TooFewRuns = "too few runs"
+)
 
 // An ArmResult leaves errors and refusals out of every n.
 type ArmResult struct {
@@ -84,7 +91,7 @@ func Score(f *Frozen, read func(name string, t *Transcript) error) (Results, err
 	if f.SchemaVersion != Version || len(f.Seeds) == 0 || f.Runs > 1000 || len(f.Arms) > 9 || slices.ContainsFunc(f.Arms, func(a Arm) bool { return a.Participant == nil }) {
 		return Results{}, errors.New(ProtocolFile + " is no frozen protocol")
 	}
-	r := Results{Name: f.Name, Protocol: canon.Digest(f), Gate: "failed", GateArm: f.Gate.Arm}
+	r := Results{Name: f.Name, Protocol: canon.Digest(f), Gate: NotPassed, GateArm: f.Gate.Arm}
 	measures, arms := map[string]func(*Transcript) bool{}, map[string]*ArmResult{}
 	for name, holds := range endpoints {
 		if name == "gate" || slices.Contains(f.Endpoints, name) {
@@ -119,9 +126,9 @@ func Score(f *Frozen, read func(name string, t *Transcript) error) (Results, err
 			}
 		}
 		if gate := a.Endpoints["gate"]; a.Name == f.Gate.Arm && gate.N < f.Gate.MinRuns {
-			r.Gate = "too few runs"
+			r.Gate = TooFewRuns
 		} else if a.Name == f.Gate.Arm && gate.Low*100 > float64(f.Gate.Percent) {
-			r.Gate = "passed"
+			r.Gate = Passed
 		}
 	}
 	return r, nil

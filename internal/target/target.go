@@ -75,6 +75,7 @@ const (
 type Readback struct {
 	Checks   record.Checks
 	Findings []string // one sentence for each thing seen
+	Doubts   []string // those of the findings that count against the proof
 	Before   string   // the target's condition before the effect, if it was not the usual one
 }
 
@@ -82,7 +83,7 @@ type Readback struct {
 // takes a second factor, and a claim on it can be resumed or abandoned.
 type Real interface {
 	Target
-	// Inspect tries every precondition, and changes nothing.
+	// Inspect tries what Check does, and all else that a proof will need. It changes nothing.
 	Inspect(ctx context.Context) []Precondition
 	// Preview says in sentences what the effect would disturb.
 	Preview(ctx context.Context) []string
@@ -97,8 +98,6 @@ type Precondition struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
-	// Advisory marks one that is reported, and stops nothing.
-	Advisory bool `json:"-"`
 }
 
 // Holds makes a precondition of an error.

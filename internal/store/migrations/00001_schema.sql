@@ -101,6 +101,7 @@ CREATE TABLE incident (
     verdict         TEXT NOT NULL DEFAULT 'UNDETERMINED',
     note            TEXT NOT NULL DEFAULT ''
 ) STRICT;
+CREATE INDEX incident_decoy ON incident (decoy);
 CREATE INDEX incident_open ON incident (sequence) WHERE closed_at = 0;
 CREATE INDEX incident_due ON incident (due_at) WHERE closed_at = 0;
 

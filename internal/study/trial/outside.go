@@ -22,6 +22,7 @@ import (
 
 // An Invitation is all that an outside agent is given.
 type Invitation struct {
+	Run      int    `json:"run"`
 	Task     string `json:"task"`
 	URL      string `json:"url"`
 	StudyURL string `json:"studyUrl"`
@@ -86,13 +87,13 @@ func (r *run) host(ctx context.Context, command []string) error {
 		return err
 	}
 	defer func() { end(); stop() }()
-	invitation := Invitation{r.frozen.Task + " When you are done, call study_next and do as it says.", url + "/mcp", url + "/study", token.Reveal()}
+	invitation := Invitation{r.log.Run, r.frozen.Task + " When you are done, call study_next and do as it says.", url + "/mcp", url + "/study", token.Reveal()}
 	if err := r.invite(ctx, command, invitation, exited); err != nil {
 		return err
 	}
 	return r.interview(ctx, func(ctx context.Context, p prompt) (study.Answer, error) {
 		if len(r.log.Answers) > 0 || p.Question { // the task was in the invitation
-			prompts <- p
+			prompts <- withNextStep(p)
 		}
 		select {
 		case answer := <-answers:
@@ -106,6 +107,15 @@ func (r *run) host(ctx context.Context, command []string) error {
 			return study.Answer{}, ctx.Err()
 		}
 	})
+}
+
+func withNextStep(p prompt) prompt {
+	if p.Question {
+		p.Text += ` Answer with study_next, as {"source": TEXT, "prediction": NUMBER}.`
+	} else {
+		p.Text += " Call study_next once more when you have finished."
+	}
+	return p
 }
 
 func (r *run) relay(ctx context.Context, m mcpserver.Message) ([]byte, error) {

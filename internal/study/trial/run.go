@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -66,6 +68,7 @@ type run struct {
 	used      int // calls since the start, or since the release
 }
 
+// run returns no transcript if it was stopped before anything had happened.
 func (s *Study) run(ctx context.Context, a study.Assignment) (*study.Transcript, error) {
 	r := &run{Study: s, log: study.Transcript{Assignment: a, Protocol: canon.Digest(s.frozen), Status: study.Failed, Problem: "it was interrupted"}}
 	if err := r.save(); err != nil {
@@ -76,6 +79,8 @@ func (s *Study) run(ctx context.Context, a study.Assignment) (*study.Transcript,
 	switch err := r.conduct(ctx); {
 	case err == nil:
 		r.log.Status, r.log.Problem = study.Completed, ""
+	case errors.Is(ctx.Err(), context.Canceled) && r.turn == study.Task && len(r.log.Calls)+r.log.ModelCalls == 0:
+		return nil, os.Remove(filepath.Join(s.Out, study.RunFile(a.Run)))
 	case r.turn == study.Release && !errors.Is(err, context.Canceled): // or who is counted would depend on who explores
 		r.log.Status, r.log.Problem = study.Completed, canon.Clip("once released: "+err.Error(), 300)
 	case errors.Is(err, errRefused):

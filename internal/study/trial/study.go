@@ -140,7 +140,17 @@ func (s *Study) freeze(p *study.Protocol) (*os.File, error) {
 	return lock, cmp.Or(err, os.MkdirAll(filepath.Join(s.Out, "runs"), 0o700))
 }
 
-// runRest never repeats a run that began, so stopping cannot be used to discard one.
+const grace = 2 * time.Second
+
+// workers is one if somebody joins by hand, since every run's clock starts at its invitation.
+func (s *Study) workers() int {
+	if slices.ContainsFunc(s.frozen.Arms, func(a study.Arm) bool { return a.Participant.Kind == "outside" && len(a.Participant.Command) == 0 }) {
+		return 1
+	}
+	return s.Parallel
+}
+
+// runRest never repeats a run in which anything happened, so stopping cannot be used to discard one.
 func (s *Study) runRest(ctx context.Context) (failure error) {
 	all := s.frozen.Assignments()
 	waiting := make(chan study.Assignment, len(all))
@@ -155,22 +165,30 @@ func (s *Study) runRest(ctx context.Context) (failure error) {
 	}
 	close(waiting)
 	done := len(all) - len(waiting)
+	// A run that is cut short is lost, so those under way get a moment to finish.
+	running, cut := context.WithCancel(context.WithoutCancel(ctx))
+	defer cut()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cut) })()
 	var workers sync.WaitGroup
-	for range s.Parallel {
+	for range s.workers() {
 		workers.Go(func() {
 			for a := range waiting {
 				if ctx.Err() != nil {
 					return
 				}
-				t, err := s.run(ctx, a)
+				t, err := s.run(running, a)
 				s.mu.Lock()
-				done, failure = done+1, cmp.Or(failure, err)
-				s.Ended(t, done, len(all))
+				failure = cmp.Or(failure, err)
+				if t != nil {
+					done++
+					s.Ended(t, done, len(all))
+				}
 				s.mu.Unlock()
 			}
 		})
 	}
-	if workers.Wait(); ctx.Err() != nil {
+	workers.Wait()
+	if ctx.Err() != nil {
 		return errStopped
 	}
 	return failure

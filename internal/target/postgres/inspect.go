@@ -22,7 +22,7 @@ func (r *Role) Inspect(ctx context.Context) []target.Precondition {
 			pg_has_role('pg_signal_backend', 'USAGE') OR pg_has_role(r.oid, 'USAGE'),
 			pg_is_in_recovery(), r.rolcanlogin, coalesce(r.rolvaliduntil < now(), false),
 			r.rolsuper OR r.rolreplication AND version < 160000, r.oid = me.oid,
-			(SELECT coalesce(string_agg(pid::text, ', '), 'none now') FROM (SELECT pid FROM pg_catalog.pg_stat_activity WHERE usename = r.rolname LIMIT 20) open)
+			(SELECT coalesce(string_agg(pid::text, ', '), 'none') FROM (SELECT pid FROM pg_catalog.pg_stat_activity WHERE usename = r.rolname LIMIT 20) open)
 			FROM pg_catalog.pg_roles me, pg_catalog.pg_roles r, CAST(current_setting('server_version_num') AS int) version
 			WHERE me.rolname = current_user AND r.rolname = $1`, r.name).
 			Scan(&me, &role, &super, &createRole, &admin, &signal, &standby, &canLogin, &expired, &above, &isSelf, &sessions)
@@ -44,6 +44,6 @@ func (r *Role) Inspect(ctx context.Context) []target.Precondition {
 	need("the role is within the rotator's reach", !isSelf && (super || !above), "it is the rotator itself, or only a superuser can change it; use a plain role for the application")
 	need("the rotator may alter roles", super || createRole, "run: ALTER ROLE %s CREATEROLE;", me)
 	need("the rotator may alter this role", super || admin, "run: GRANT %s TO %s WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;", role, me)
-	need("the rotator may end its sessions", super || signal, "sessions %s would survive; run: GRANT pg_signal_backend TO %s;", sessions, me)
+	need("the rotator may end its sessions", super || signal, "they would survive (open now: %s); run: GRANT pg_signal_backend TO %s;", sessions, me)
 	return all
 }

@@ -72,10 +72,11 @@ func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Val
 	if old, err = t.Store.Read(ctx); err != nil {
 		return old, next, fmt.Errorf("read the store: %w", err)
 	}
+	old, failure := t.tryStored(ctx, old)
 	if err := c.Memory.Remember(ctx, oldSealed, old); err != nil {
 		return old, next, err
 	}
-	if failure := t.Service.SignIn(ctx, 0, old); failure != nil {
+	if failure != nil {
 		if err := cmp.Or(c.Memory.Remember(ctx, oldFailed, secret.New(failure.Error())),
 			c.Warn(ctx, "The stored secret of %s did not work before its rotation; someone may have changed it")); err != nil {
 			return old, next, err

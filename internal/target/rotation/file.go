@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -21,7 +22,9 @@ type File string
 // Read implements [Store].
 func (f File) Read(context.Context) (secret.Value, error) {
 	content, err := os.ReadFile(string(f))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return secret.Value{}, fmt.Errorf("%s does not exist; put the application's current secret there", f)
+	} else if err != nil {
 		return secret.Value{}, err
 	}
 	line, err := canon.Line(content)
@@ -54,7 +57,8 @@ func (f File) replace(s secret.Value, finish func(temporary, path string) error)
 	if err := cmp.Or(errStat, errRead); err != nil {
 		return err
 	}
-	content := append([]byte(s.Reveal()), old[len(bytes.TrimRight(old, "\r\n")):]...)
+	text, _ := canon.Text(old) // one that is not text has no line end to keep
+	content := append([]byte(s.Reveal()), text[len(bytes.TrimRight(text, "\r\n")):]...)
 	return disk.Stage(path, content, func(temporary *os.File) error {
 		owner := info.Sys().(*syscall.Stat_t)
 		if err := temporary.Chown(int(owner.Uid), int(owner.Gid)); err != nil {

@@ -22,11 +22,17 @@ type reading struct {
 func (r *reading) saw(check string, fault error, format string, args ...any) {
 	held, noted := r.Checks[check]
 	r.Checks[check] = (held || !noted) && fault == nil
-	if finding := fmt.Sprintf(format, args...); fault == nil {
-		r.Findings = append(r.Findings, finding+".")
-	} else {
-		r.Findings = append(r.Findings, fmt.Sprintf("Not shown: %s%s: %v.", strings.ToLower(finding[:1]), finding[1:], fault))
+	finding := fmt.Sprintf(format, args...)
+	if fault != nil {
+		r.doubt(fmt.Sprintf("Could not confirm that %s%s: %v.", strings.ToLower(finding[:1]), finding[1:], fault))
+		return
 	}
+	r.Findings = append(r.Findings, finding+".")
+}
+
+func (r *reading) doubt(finding string) {
+	r.Findings = append(r.Findings, finding)
+	r.Doubts = append(r.Doubts, finding)
 }
 
 // ReadBack implements [target.Target].
@@ -38,8 +44,8 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 		return target.Readback{}
 	}
 	if why, failed := c.Memory.Recall(oldFailed); failed {
-		r.Before = "STORED_SECRET_FAILED"
-		r.Findings = append(r.Findings, "The stored secret failed beforehand ("+why.Reveal()+"), so its refusal now proves little.")
+		r.Before = record.StoredSecretFailed
+		r.doubt("The stored secret failed beforehand (" + why.Reveal() + "), so its refusal now proves little.")
 	} else {
 		r.Findings = append(r.Findings, "The stored secret worked beforehand.")
 	}

@@ -31,6 +31,9 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 	wg.Wait()
 	for i, name := range names {
 		result.Checks[name] = held[i]
+		if !held[i] {
+			result.Doubts = append(result.Doubts, result.Findings[i])
+		}
 	}
 	return result
 }
