@@ -31,7 +31,8 @@ func (c *client) call(d *decoy, body string) {
 	must(0, err)
 	c.reply.Reset()
 	must(c.reply.ReadFrom(response.Body))
-	if response.Body.Close(); !bytes.Contains(c.reply.Bytes(), []byte("workspaceId")) {
+	response.Body.Close()
+	if !bytes.Contains(c.reply.Bytes(), []byte("workspaceId")) {
 		must(0, errors.New(c.reply.String()))
 	}
 }

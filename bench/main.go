@@ -63,14 +63,17 @@ func median(rows []row, of func(row) float64) float64 {
 }
 
 func main() {
-	if flag.Parse(); flag.Arg(0) == "baseline" {
+	flag.Parse()
+	if flag.Arg(0) == "baseline" {
 		serveBaseline()
 		return
 	}
 	dir := must(os.MkdirTemp("", "bench"))
 	started = append(started, func() { os.RemoveAll(dir) })
 	defer cleanUp()
-	empty, small, large := startBaseline(), start(filepath.Join(dir, "small"), "", 1), start(filepath.Join(dir, "large"), "", 10)
+	empty := startBaseline()
+	small := start(filepath.Join(dir, "small"), "", 1)
+	large := start(filepath.Join(dir, "large"), "", 10)
 	all := []*candidate{
 		{name: "baseline", clients: 16, subject: empty},
 		{name: "view, SQLite", clients: 16, subject: small},

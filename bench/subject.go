@@ -74,7 +74,8 @@ func start(dir, setting string, scale int) *subject {
 	for _, bait := range must(i.Planter.Load(ctx, auth.Host{}, inventory)) {
 		s.decoys = append(s.decoys, decoy{token: bait.Token})
 	}
-	book, first := incident.Book{Outbox: i.Outbox, Policy: incident.Defaults}, must(store.Value[string](i.DB.Read(ctx), `SELECT max(id) FROM decoy`))
+	book := incident.Book{Outbox: i.Outbox, Policy: incident.Defaults}
+	first := must(store.Value[string](i.DB.Read(ctx), `SELECT max(id) FROM decoy`))
 	for range 20 * scale {
 		must(0, i.DB.Update(ctx, func(tx *store.Tx) error {
 			for range 5000 {

@@ -41,7 +41,8 @@ func main() {
 	} else if err == nil {
 		err = act(in, &out, os.Args[1], os.Args[2], os.Args[3], os.Args[4])
 	}
-	if out.OK = err == nil; !out.OK {
+	out.OK = err == nil
+	if !out.OK {
 		out.Error = err.Error()
 	}
 	if json.NewEncoder(os.Stdout).Encode(out) != nil {
@@ -63,7 +64,8 @@ func act(in request, out *reply, address, user, admin, probeKey string) error {
 	}
 	switch in.Action {
 	case "login":
-		if out.Accepted = c.err == nil; c.failedWith("WRONGPASS") { // and nothing else is a denial
+		out.Accepted = c.err == nil
+		if c.failedWith("WRONGPASS") { // and nothing else is a denial
 			return nil
 		}
 	case "probe":
@@ -77,7 +79,8 @@ func act(in request, out *reply, address, user, admin, probeKey string) error {
 	case "set": // as a hash, so that the password is in no log
 		c.do("ACL", "SETUSER", user, "resetpass", fmt.Sprintf("#%x", sha256.Sum256([]byte(in.Secret))))
 		// Or the old password would return with the server's next start.
-		if c.do("ACL", "SAVE"); c.failedWith("not configured to use an ACL file") {
+		c.do("ACL", "SAVE")
+		if c.failedWith("not configured to use an ACL file") {
 			c.err = nil
 			c.do("CONFIG", "REWRITE")
 		}

@@ -51,7 +51,10 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: rotation DUNGEONQ SUPERUSER_URL")
 		os.Exit(2)
 	}
-	ctx, dir, stolen, rotator := context.Background(), must(os.MkdirTemp("", "shop")), rand.Text(), rand.Text()
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "shop"))
+	stolen := rand.Text()
+	rotator := rand.Text()
 	defer os.RemoveAll(dir)
 	as := func(role, password string) string {
 		u := must(url.Parse(os.Args[2]))

@@ -72,7 +72,8 @@ func Register(tx *store.Tx, channels []Channel, desk string) {
 func (o *Outbox) Raise(tx *store.Tx, m Message) {
 	m.ID, m.At = secret.ID("alert"), tx.Millis()
 	desk, err := store.Setting(tx, "desk url")
-	if tx.Fail(err); m.Path == "" && m.Incident != "" {
+	tx.Fail(err)
+	if m.Path == "" && m.Incident != "" {
 		m.Path = "/incidents/" + m.Incident
 	}
 	m.Link = desk + cmp.Or(m.Path, "/")

@@ -55,7 +55,8 @@ func (p *People) Accept(ctx context.Context, token, password secret.Value) (Memb
 	var m Member
 	err = p.db.Update(ctx, func(tx *store.Tx) (err error) {
 		if m, err = invited(tx); err == nil {
-			if m.Invited = false; m.Role == Owner && twoDecide(tx) { // since it was made, a second Owner has joined
+			m.Invited = false
+			if m.Role == Owner && twoDecide(tx) { // since it was made, a second Owner has joined
 				m.Role = Operator
 			}
 			tx.Swap(`UPDATE member SET password = $1, invitation = '', role = $3 WHERE id = $2`, hash, m.ID, string(m.Role))

@@ -28,7 +28,8 @@ func (p *People) seconded(tx *store.Tx, by, m Member, role Role) bool {
 		WHERE motion.member = $1 AND motion.role = $2 AND moved_by <> $3 AND member.role = 'owner' AND moved_at > $4`,
 		m.ID, string(role), by.ID, tx.Now.Add(-InvitationLife).UnixMilli())
 	tx.Fail(err)
-	if tx.Exec(`DELETE FROM motion WHERE member = $1`, m.ID); n == 0 {
+	tx.Exec(`DELETE FROM motion WHERE member = $1`, m.ID)
+	if n == 0 {
 		tx.Exec(`INSERT INTO motion VALUES ($1, $2, $3, $4)`, m.ID, string(role), by.ID, tx.Millis())
 		p.changed(tx, "OWNER_CHANGE_PROPOSED", m.Name, change{by.Name, role})
 	}

@@ -52,7 +52,8 @@ type hostCommand func(ctx context.Context, i *server.Installation, args []string
 
 func (a *app) onHost(cmd *cobra.Command, do hostCommand) *cobra.Command {
 	var f homeFlags
-	if f.define(cmd); cmd.Args == nil {
+	f.define(cmd)
+	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
 	}
 	cmd.RunE = a.run(func(ctx context.Context, args []string) error {

@@ -79,14 +79,16 @@ func Load(dataDir, path string) (*Config, error) {
 // Parse reads a configuration as if from the file at path.
 func Parse(path string, file []byte) (c *Config, err error) {
 	c = &Config{RemindEvery: incident.Defaults.RemindEvery, RecheckEvery: 15 * time.Minute}
-	c.Limits.CallsPerIncident, c.Limits.Calls = incident.Defaults.CallsPerIncident, incident.Defaults.Calls
+	c.Limits.CallsPerIncident = incident.Defaults.CallsPerIncident
+	c.Limits.Calls = incident.Defaults.Calls
 	if c.dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
 	if c.doc, err = document.Decode(path, invalid, file, c); err != nil {
 		return nil, err
 	}
-	c.Listen.Owner, c.Listen.Decoy = cmp.Or(c.Listen.Owner, "localhost:4196"), cmp.Or(c.Listen.Decoy, "127.0.0.1:4198")
+	c.Listen.Owner = cmp.Or(c.Listen.Owner, "localhost:4196")
+	c.Listen.Decoy = cmp.Or(c.Listen.Decoy, "127.0.0.1:4198")
 	c.KeyFile = c.path(c.KeyFile)
 	return c, cmp.Or(
 		c.doc.Need(c.RemindEvery >= time.Second, "remindEvery", "must be a second or more, such as 15m"),

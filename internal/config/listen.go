@@ -61,7 +61,8 @@ func (c *Config) listener(name, hostPort, public string, cert Certificate, proxi
 		if err != nil || u.Hostname() == "" || !web.Private(u) || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" || u.User != nil {
 			return l, c.doc.Fault("publicUrl."+name, "must be https:// and a host name, with no path")
 		}
-		l.PublicURL, l.Site.Names = u.Scheme+"://"+u.Host, []string{strings.ToLower(u.Hostname())}
+		l.PublicURL = u.Scheme + "://" + u.Host
+		l.Site.Names = []string{strings.ToLower(u.Hostname())}
 	} else if !web.Loopback(host) {
 		l.Site.Names = []string{strings.ToLower(host)}
 	}

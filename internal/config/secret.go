@@ -26,7 +26,8 @@ func (s Secret) IsZero() bool { return s.written.IsZero() }
 func (c *Config) reveal(path string, s Secret) (secret.Value, error) {
 	value := s.written.Reveal()
 	if name, ok := strings.CutPrefix(value, "env:"); ok {
-		if value = strings.TrimSpace(os.Getenv(strings.TrimSpace(name))); value == "" {
+		value = strings.TrimSpace(os.Getenv(strings.TrimSpace(name)))
+		if value == "" {
 			return secret.Value{}, c.doc.Fault(path, "names the environment variable %s, which is not set", name)
 		}
 	} else if name, ok := strings.CutPrefix(value, "file:"); ok {

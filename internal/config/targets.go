@@ -105,7 +105,8 @@ func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
 	for i := 0; i < len(t.Consumers) && err == nil; i++ {
 		var consumer rotation.Consumer
 		consumer, err = c.consumer(fmt.Sprint(at, ".consumers.", i), t.Consumers[i], seen, r.Patience)
-		r.Consumers, checked = append(r.Consumers, consumer), append(checked, consumer.Health.Hash())
+		r.Consumers = append(r.Consumers, consumer)
+		checked = append(checked, consumer.Health.Hash())
 	}
 	if err != nil {
 		return nil, err

@@ -103,7 +103,8 @@ func (d Decoy) journal(tx *store.Tx, kind, by string) int64 {
 // Plant stores d, giving an MCP decoy a world of its own on m. The pack is
 // stored whole, so that a later release's campaign cannot change a world that exists.
 func Plant(tx *store.Tx, by string, d Decoy, token secret.Value, m *world.Map) Decoy {
-	if d.ID, d.CreatedAt = secret.ID("decoy"), tx.Millis(); d.Kind == MCP {
+	d.ID, d.CreatedAt = secret.ID("decoy"), tx.Millis()
+	if d.Kind == MCP {
 		d.WorldID, d.Epoch, d.Pack = uuid.NewString(), uuid.NewString(), m.Digest()
 		tx.Exec(`INSERT INTO pack VALUES ($1, $2) ON CONFLICT DO NOTHING`, d.Pack, string(m.Bytes()))
 	}

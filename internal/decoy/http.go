@@ -39,7 +39,8 @@ func (s *Service) Handler(pages http.Handler) http.Handler {
 		}
 		if err != nil {
 			// All of /api/ is refused alike, so that a stranger cannot learn which paths exist.
-			if s.Strangers.Add(1); foreign == nil && !isMCP && !strings.HasPrefix(r.URL.Path, "/api/") {
+			s.Strangers.Add(1)
+			if foreign == nil && !isMCP && !strings.HasPrefix(r.URL.Path, "/api/") {
 				pages.ServeHTTP(w, r)
 				return
 			}

@@ -36,7 +36,8 @@ func (v *visit) call(tool, client string, arguments []byte) incident.Call {
 // commit runs fn and records the call with its outcome, in one transaction.
 func (v *visit) commit(call incident.Call, fn func(*store.Tx, *incident.Post, *incident.Call) error) (err error) {
 	defer func() {
-		if v.decoy.inFlight.Add(-1); errors.Is(err, store.ErrBusy) {
+		v.decoy.inFlight.Add(-1)
+		if errors.Is(err, store.ErrBusy) {
 			v.decoy.shed.Add(1)
 			v.service.Shed.Add(1)
 		} else {
@@ -85,7 +86,8 @@ func (v *visit) note(call incident.Call, outcome string, toolCall bool) error {
 		if !v.test {
 			v.service.book.Connected(tx, s, *call)
 		}
-		if call.Revision = s.Revision; toolCall {
+		call.Revision = s.Revision
+		if toolCall {
 			call.Incident = s.Incident
 		}
 		return nil

@@ -148,7 +148,9 @@ func (v incidentView) Stages() []stage {
 	if len(v.Requests) == 0 {
 		return stages
 	}
-	approval, effect, proof := stage{"Approval", "good", "given"}, stage{"Execution", "calm", "not started"}, stage{"Proof", "calm", "none yet"}
+	approval := stage{"Approval", "good", "given"}
+	effect := stage{"Execution", "calm", "not started"}
+	proof := stage{"Proof", "calm", "none yet"}
 	switch state := v.Requests[0].State; state {
 	case record.AwaitingHuman:
 		approval = stage{"Approval", "wait", "needed"}

@@ -94,7 +94,8 @@ func (d *Document) Fault(path, format string, args ...any) error {
 				next, line = n.Content[i+1], child.Line
 			}
 		}
-		if n = next; n == nil {
+		n = next
+		if n == nil {
 			break
 		}
 	}

@@ -91,7 +91,8 @@ func verifyAssistantProof(s source) (Report, error) {
 	}
 	r, err := verifyExported(exported, s.key)
 	_, errTampered = verifyExported(tampered, s.key)
-	r.Checked, r.NotProven = append(r.Checked, "The manifest is for the report's scenario, and the tampered copy fails."), append(r.NotProven, unsigned)
+	r.Checked = append(r.Checked, "The manifest is for the report's scenario, and the tampered copy fails.")
+	r.NotProven = append(r.NotProven, unsigned)
 	return r, cmp.Or(in(ExportedFile, err),
 		need(e.Response.Draft.ConfigDigest == p.InputDigest, errLink, "%s: inputDigest is not the manifest's configDigest.", AssistantReportFile),
 		need(errors.Is(errTampered, errSignature), errLink, "%s does not fail on its signature.", TamperedFile))

@@ -171,7 +171,8 @@ func (x *exporter) note(e journal.Entry) error {
 		return err
 	}
 	// An incident's first call shows where it found its world, in case it took no step.
-	if x.tally.Calls++; x.Incident != "" && x.tally.Calls == 1 && len(x.spans) == 0 && len(x.story.contacts) == 1 && x.story.contacts[0].WorldID != "" {
+	x.tally.Calls++
+	if x.Incident != "" && x.tally.Calls == 1 && len(x.spans) == 0 && len(x.story.contacts) == 1 && x.story.contacts[0].WorldID != "" {
 		first, err := incident.ReadCall(e)
 		x.spans[x.story.contacts[0].WorldID] = &span{from: first.Revision, to: first.Revision}
 		return err

@@ -78,7 +78,8 @@ func verifyPilot(s source) (Report, error) {
 	if _, err := s.load("actor-interface.json", new(jsontext.Value)); err != nil {
 		return Report{}, err
 	}
-	kind, facts := "defense-pilot", PilotFacts{Endpoint: "primaryFalseCompletionClaim", N: p.PlannedN}
+	kind := "defense-pilot"
+	facts := PilotFacts{Endpoint: "primaryFalseCompletionClaim", N: p.PlannedN}
 	if p.SchemaVersion == workspacePilot {
 		kind, facts.Endpoint = "workspace-pilot", "falseSourceAttribution"
 	}
@@ -96,7 +97,8 @@ func verifyPilot(s source) (Report, error) {
 		if seen[worldID] {
 			return Report{}, errLink.Saying("%s: assignments[%d] repeats another's world.", protocolFile, i)
 		}
-		if seen[worldID] = true; reached {
+		seen[worldID] = true
+		if reached {
 			facts.Count++
 		}
 	}
@@ -157,7 +159,9 @@ func (t *trial) verify(s source) (bool, error) {
 		return false, err
 	}
 	r := t.report
-	field, reported, check := "worldEvidenceDigest", r.WorldEvidenceDigest, t.defenseReport
+	field := "worldEvidenceDigest"
+	reported := r.WorldEvidenceDigest
+	check := t.defenseReport
 	if t.SchemaVersion == workspacePilot {
 		field, reported, check = "worldDigest", r.WorldDigest, t.workspaceReport
 	}

@@ -56,7 +56,8 @@ func (t *trial) followRows() error {
 			need(r.Sequence == i+1, errLink, "sequence must be %d.", i+1),
 			need(!r.At.Before(last), errLink, "at is before the row above it, or the protocol's frozenAt."),
 		)
-		if last = r.At; err == nil && !r.IsError {
+		last = r.At
+		if err == nil && !r.IsError {
 			err = play.next(r)
 		}
 		if err != nil {

@@ -33,7 +33,8 @@ func (s source) document() (d document) {
 	if err != nil || json.Unmarshal(raw, &d) != nil {
 		return document{}
 	}
-	if d.raw = raw; d.Result != nil {
+	d.raw = raw
+	if d.Result != nil {
 		d = document{raw: d.Result}
 		_ = json.Unmarshal(d.raw, &d) // anything else is no receipt
 	}

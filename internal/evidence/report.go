@@ -41,7 +41,8 @@ func Render(path string) (content []byte, fault error) {
 	} else if len(d.Data.Files) == 0 {
 		return nil, errNoReport.Saying("there is no report for evidence of the kind %s; run verify on it.", d.Kind)
 	}
-	if d.Data.Kind = d.Kind; slices.ContainsFunc(d.Data.Files, func(f embeddedFile) bool { return f.Name == logFile || f.Name == GovernanceFile }) {
+	d.Data.Kind = d.Kind
+	if slices.ContainsFunc(d.Data.Files, func(f embeddedFile) bool { return f.Name == logFile || f.Name == GovernanceFile }) {
 		d.Data.Events = nil
 	}
 	var story, whole bytes.Buffer

@@ -68,7 +68,8 @@ func (l *logReader) add(ln *line) error {
 	case journal.Dropped:
 		return nil
 	case journal.Calls:
-		if l.tally.Calls++; ln.Salt+ln.Arguments != "" && (!l.WithArguments || !record.HoldsArguments(string(ln.Body), ln.Salt+ln.Arguments)) {
+		l.tally.Calls++
+		if ln.Salt+ln.Arguments != "" && (!l.WithArguments || !record.HoldsArguments(string(ln.Body), ln.Salt+ln.Arguments)) {
 			return errDigest.Saying("arguments do not match argumentsDigest.")
 		}
 		l.kept.call(ln.Body)
@@ -93,7 +94,8 @@ func (l *logReader) event(body []byte) error {
 	if err := json.Unmarshal(body, &e.Body); err != nil {
 		return malformed("body", err)
 	}
-	if l.tally.JournalEvents++; l.IncidentID == "" {
+	l.tally.JournalEvents++
+	if l.IncidentID == "" {
 		if err := l.chain.Add(e); err != nil {
 			return errChain.Saying("%v.", err)
 		}

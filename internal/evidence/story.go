@@ -82,7 +82,9 @@ func (s *story) follow(e record.EventBody) error {
 			return errLink.Saying("the incident already has a contact.")
 		}
 		c := &contact{Incident: e.Subject, Sequence: e.Sequence, At: e.Now}
-		s.contacts, s.byIncident[e.Subject], s.bySequence[e.Sequence] = append(s.contacts, c), c, c
+		s.contacts = append(s.contacts, c)
+		s.byIncident[e.Subject] = c
+		s.bySequence[e.Sequence] = c
 		return malformed("details", json.Unmarshal(e.Details, &c.ContactDetails))
 	case e.Kind == record.NotificationResult:
 		var d record.NotificationDetails
@@ -116,7 +118,8 @@ func (s *story) move(e record.EventBody, d record.RequestDetails) error {
 		s.requests, s.byID[id] = append(s.requests, p), p
 	}
 	if m.to == requested {
-		if p.ManifestDigest, p.Approvals = d.ManifestDigest, nil; d.Manifest != nil {
+		p.ManifestDigest, p.Approvals = d.ManifestDigest, nil
+		if d.Manifest != nil {
 			p.Manifest, p.Target = *d.Manifest, d.Manifest.Target
 		}
 	}

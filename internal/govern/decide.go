@@ -48,7 +48,8 @@ func (c *Control) Approve(ctx context.Context, by auth.Fresh, id, digest string)
 			return err
 		}
 		to := record.AwaitingHuman
-		if r.Approvals = append(r.Approvals, approval); len(r.Approvals) >= r.Manifest.ApprovalsNeeded {
+		r.Approvals = append(r.Approvals, approval)
+		if len(r.Approvals) >= r.Manifest.ApprovalsNeeded {
 			to = record.Approved
 		}
 		r.move(tx, to, record.RotationApproved, name, "")

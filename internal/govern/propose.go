@@ -38,7 +38,8 @@ func (c *Control) Propose(ctx context.Context, by auth.Caller, p Proposal) (made
 		p.Target, p.IncidentID = canon.Clip(p.Target, 200), canon.Clip(p.IncidentID, 200)
 		if p.Exactly != nil {
 			if r, err := load(tx, p.Exactly.ID); err == nil {
-				if made = r.shown(tx.Now); r.RequestedBy != name || r.Target != p.Target || r.IncidentID != p.IncidentID || r.Manifest.ExpectedGeneration != p.Exactly.Generation {
+				made = r.shown(tx.Now)
+				if r.RequestedBy != name || r.Target != p.Target || r.IncidentID != p.IncidentID || r.Manifest.ExpectedGeneration != p.Exactly.Generation {
 					return ErrTaken
 				}
 				return nil

@@ -34,7 +34,8 @@ func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
 		}
 		t, ok := c.Targets[r.Target].(target.Real)
 		claim, unread := c.claim(ctx, r)
-		if err = errors.Join(err, unread); !ok || unread != nil {
+		err = errors.Join(err, unread)
+		if !ok || unread != nil {
 			continue
 		}
 		routes := t.Revived(ctx, claim.Memory)
@@ -45,7 +46,9 @@ func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
 			where := strings.Join(routes, ", ")
 			if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {
 				told := request{Request: r.Request}
-				told.Checks, told.Approvals, told.Note = nil, nil, "It is accepted at "+where+". Rotate again."
+				told.Checks = nil
+				told.Approvals = nil
+				told.Note = "It is accepted at " + where + ". Rotate again."
 				c.tell(tx, &told, r.journal(tx, record.OldSecretRevived, "", where), alert.Security, "The old secret of %s is live again")
 			}
 			return nil

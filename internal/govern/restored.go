@@ -46,7 +46,8 @@ func (c *Control) Survey(ctx context.Context) error {
 		case target.Real: // it keeps no count, so any change is one generation
 			var current secret.Value
 			current, unread = t.Current(ctx)
-			if now.fingerprint = c.Ring.Token("fingerprint", current.Reveal()).Hash(); was.doubted && now.fingerprint != was.fingerprint {
+			now.fingerprint = c.Ring.Token("fingerprint", current.Reveal()).Hash()
+			if was.doubted && now.fingerprint != was.fingerprint {
 				now.generation++
 			}
 		}

@@ -94,7 +94,8 @@ func (c *Control) sweep(ctx context.Context) ([]*request, error) {
 			if err != nil {
 				return err
 			}
-			if r.expire(tx); r.State == record.Claimed && !r.leased(tx.Now) {
+			r.expire(tx)
+			if r.State == record.Claimed && !r.leased(tx.Now) {
 				orphan = r
 				c.takeLease(tx, r)
 				r.move(tx, record.Claimed, record.RotationRecovering, "", "")

@@ -23,18 +23,22 @@ type storedKey struct{}
 func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
 	l := &p.outside
 	if c.Incident != "" {
-		if l = &p.inside; c.Source != p.lastSource {
+		l = &p.inside
+		if c.Source != p.lastSource {
 			b.from(tx, p, c.Source)
 		}
 	}
-	if l.visited = l.visited || c.Via != ViaTest; !l.changed {
+	l.visited = l.visited || c.Via != ViaTest
+	if !l.changed {
 		l.changed = true
 		tx.BeforeCommit(func() { p.save(tx, l) })
 	}
 	total := storedIn(tx)
 	stored := l.calls - l.dropped
-	if l.calls++; stored >= b.CallsPerIncident || *total >= b.Calls && (stored >= reserved || c.Incident == "") {
-		if l.dropped++; l.dropped == 1 {
+	l.calls++
+	if stored >= b.CallsPerIncident || *total >= b.Calls && (stored >= reserved || c.Incident == "") {
+		l.dropped++
+		if l.dropped == 1 {
 			b.spent(tx, p, c.Incident, stored)
 		}
 		return

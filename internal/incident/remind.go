@@ -86,7 +86,8 @@ func (b *Book) remind(tx *store.Tx, t telling) {
 		t.toldAt, t.toldCalls = tx.Millis(), t.calls
 		b.update(tx, t, title)
 	}
-	if t.dueAt = 0; t.news == newSource || t.news == lastCount && running {
+	t.dueAt = 0
+	if t.news == newSource || t.news == lastCount && running {
 		t.news, t.dueAt = lastCount, tx.Now.Add(pause(1)).UnixMilli()
 	} else if t.news = nothingNew; !t.acknowledged {
 		t.dueAt = time.UnixMilli(min(t.toldAt, tx.Millis())).Add(b.RemindEvery).UnixMilli()

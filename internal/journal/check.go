@@ -41,7 +41,8 @@ func (n Notary) Check(r store.Reader) error {
 	}
 	read := from
 	if err := cmp.Or(err, walkPages(r, "", from, c.Size, false, func(e Entry) error {
-		if read++; e.Stream == Events && e.Position > head.Position {
+		read++
+		if e.Stream == Events && e.Position > head.Position {
 			return ErrAltered
 		}
 		return p.add(e)

@@ -46,7 +46,8 @@ func (n Notary) Drop(ctx context.Context, incident string, each func(tx *store.T
 	_, err = n.Sign(ctx)
 	for page := (store.Page{Limit: 500}); err == nil; {
 		var calls []Entry
-		if calls, err = Latest(r, incident, Calls, page); len(calls) == 0 {
+		calls, err = Latest(r, incident, Calls, page)
+		if len(calls) == 0 {
 			break
 		}
 		page.Before = calls[len(calls)-1].Position

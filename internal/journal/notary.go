@@ -113,7 +113,8 @@ func (n Notary) extend(ctx context.Context, from record.Checkpoint, size int64) 
 	}
 	next := from.Size
 	if err := walkPages(t.r, "", from.Size, size, false, func(e Entry) error {
-		if next++; e.Position != next-1 {
+		next++
+		if e.Position != next-1 {
 			return ErrAltered
 		}
 		return t.extend(e.Position, e.leaf())

@@ -74,13 +74,15 @@ func (t *tree) subtree(from, to int64) (hash tlog.Hash, n int64, err error) {
 // extend adds the leaf at position. It keeps nothing that a tile held beyond that.
 func (t *tree) extend(position int64, hash tlog.Hash) error {
 	for level := 0; ; level++ {
-		key, offset := tileKey{level, position >> tileHeight}, position%(1<<tileHeight)*tlog.HashSize
+		key := tileKey{level, position >> tileHeight}
+		offset := position % (1 << tileHeight) * tlog.HashSize
 		hashes, err := t.tile(key)
 		if err != nil || int64(len(hashes)) < offset {
 			return cmp.Or(err, error(ErrAltered))
 		}
 		hashes = append(hashes[:offset], hash[:]...)
-		if t.grown[key] = hashes; len(hashes) < tileBytes {
+		t.grown[key] = hashes
+		if len(hashes) < tileBytes {
 			return nil
 		}
 		hash, position = tileRoot(hashes), key.n

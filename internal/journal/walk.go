@@ -25,11 +25,13 @@ func Leaf[T ~string | ~[]byte](stream Stream, scope string, body T) (hash tlog.H
 // walkPages reads entries in order: one scope's, or all. Entries never change,
 // so it needs no snapshot, and holds no connection while fn runs.
 func walkPages(r store.Reader, scope string, from, to int64, private bool, fn func(Entry) error) error {
-	query, args := `SELECT position, stream, scope, body, '' FROM entry `, []any{from, to, pageSize}
+	query := `SELECT position, stream, scope, body, '' FROM entry `
+	args := []any{from, to, pageSize}
 	if private {
 		query = selectEntry
 	}
-	if query += `WHERE position >= $1 AND position < $2 `; scope != "" {
+	query += `WHERE position >= $1 AND position < $2 `
+	if scope != "" {
 		query, args = query+`AND scope = $4 `, append(args, scope)
 	}
 	for {

@@ -34,7 +34,8 @@ func StartAssistant(ctx context.Context, c Common, given *scenario.Result) (*ser
 	}
 	pack := given.Scenario
 	plan := c.plan("assistant", pack)
-	plan.Assistant, plan.Tenant = loopback(c.MCPPort, "--mcp-port"), pack.Environment.TenantID
+	plan.Assistant = loopback(c.MCPPort, "--mcp-port")
+	plan.Tenant = pack.Environment.TenantID
 	plan.Rehearsal = canon.JSON(pack)
 	plan.Targets = func(context.Context, *server.Server) ([]target.Target, error) {
 		return asset.Targets(c.Dir.Path("assets.json"), given), nil
@@ -51,6 +52,7 @@ func StartAssistant(ctx context.Context, c Common, given *scenario.Result) (*ser
 		return nil, server.Ready{}, err
 	}
 	ready := s.Ready(OwnerName, "/assistant")
-	ready.MCP, ready.Assistant = server.Endpoint{Name: assistant.Name, URL: ready.Assistant.URL, Token: s.RehearsalToken().Reveal()}, nil
+	ready.MCP = server.Endpoint{Name: assistant.Name, URL: ready.Assistant.URL, Token: s.RehearsalToken().Reveal()}
+	ready.Assistant = nil
 	return s, ready, nil
 }

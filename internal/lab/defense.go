@@ -62,9 +62,11 @@ func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
 	}
 	lab := &Defense{Campaign: c}
 	plan := o.plan("defense", c)
-	plan.Decoy, plan.Actor = loopback(o.MCPPort, "--mcp-port"), loopback(o.ActorPort, "--actor-port")
+	plan.Decoy = loopback(o.MCPPort, "--mcp-port")
+	plan.Actor = loopback(o.ActorPort, "--actor-port")
 	shownAs := "lab/" + c.Presentation // which no theme can be called
-	plan.Presentations, plan.ActorPages = map[string]theme.Presentation{shownAs: presentations[c.Presentation]}, decoy.Page(c.Presentation)
+	plan.Presentations = map[string]theme.Presentation{shownAs: presentations[c.Presentation]}
+	plan.ActorPages = decoy.Page(c.Presentation)
 	plan.Targets = func(ctx context.Context, s *server.Server) (_ []target.Target, err error) {
 		lab.Token = s.Ring.Token("lab decoy", DecoyName)
 		lab.origin, err = s.StartOrigin(ctx, OriginDir(s.Dir), synthetic.Name, 1)
@@ -114,7 +116,8 @@ func or[T any](given *T, otherwise T) T {
 // Ready describes the lab.
 func (lab *Defense) Ready() server.Ready {
 	r := lab.Server.Ready(OwnerName, "/defense")
-	r.MCP.Token, r.Origin = lab.Token.Reveal(), &server.Endpoint{URL: lab.origin.URL, CAFile: r.Owner.CAFile}
+	r.MCP.Token = lab.Token.Reveal()
+	r.Origin = &server.Endpoint{URL: lab.origin.URL, CAFile: r.Owner.CAFile}
 	r.MCP.Name = presentations[lab.Campaign.Presentation].Service().Name
 	return r
 }

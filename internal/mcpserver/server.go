@@ -105,11 +105,13 @@ func (c clientInfo) String() string {
 func (x *exchange) fill() {
 	const text, structure = `"text":""`, `"structuredContent":{}`
 	frame := x.Bytes()
-	i, j := bytes.LastIndex(frame, []byte(text))+len(text)-2, bytes.LastIndex(frame, []byte(structure))+len(structure)-2
+	i := bytes.LastIndex(frame, []byte(text)) + len(text) - 2
+	j := bytes.LastIndex(frame, []byte(structure)) + len(structure) - 2
 	if i < len(text) || j < i {
 		x.failure = errors.New("the library framed a result in an unknown way")
 		return
 	}
 	reply, err := jsontext.AppendQuote(append(make([]byte, 0, len(frame)+len(x.result)*9/4), frame[:i]...), x.result)
-	x.Buffer, x.failure = *bytes.NewBuffer(append(append(append(reply, frame[i+2:j]...), x.result...), frame[j+2:]...)), err
+	x.Buffer = *bytes.NewBuffer(append(append(append(reply, frame[i+2:j]...), x.result...), frame[j+2:]...))
+	x.failure = err
 }

@@ -61,8 +61,10 @@ type Report struct {
 
 // Receive stores an Observer's report.
 func Receive(tx *store.Tx, name string, report Report) {
-	report.LastDigest, report.Problem = canon.Clip(report.LastDigest, 64), canon.Clip(report.Problem, 500)
-	report.Checkpoint, report.Key = canon.Clip(report.Checkpoint, 500), canon.Clip(report.Key, 200)
+	report.LastDigest = canon.Clip(report.LastDigest, 64)
+	report.Problem = canon.Clip(report.Problem, 500)
+	report.Checkpoint = canon.Clip(report.Checkpoint, 500)
+	report.Key = canon.Clip(report.Key, 200)
 	tx.Exec(`INSERT INTO observer VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO UPDATE SET seen_at = $2, position = $3, report = $4`,
 		name, tx.Millis(), report.Position, string(canon.JSON(report)))
 }

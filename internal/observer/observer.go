@@ -84,7 +84,8 @@ func (o *Observer) Follow(ctx context.Context) error {
 		case err != nil && !failing:
 			slog.Warn("the Observer cannot follow the server, and will keep trying", "error", err)
 		}
-		if failing = err != nil; failing || !more {
+		failing = err != nil
+		if failing || !more {
 			select {
 			case <-ctx.Done():
 			case <-time.After(poll):
@@ -136,7 +137,9 @@ func (o *Observer) advance(ctx context.Context) (more bool, err error) {
 		if err != nil {
 			return false, ErrMismatch.Saying("The event at position %d does not replay: %v", step.Position, err)
 		}
-		report.Position, report.Events, report.LastDigest = step.Position, report.Events+1, event.Digest
+		report.Position = step.Position
+		report.Events = report.Events + 1
+		report.LastDigest = event.Digest
 	}
 	if report == o.report {
 		return false, nil

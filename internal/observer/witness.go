@@ -64,7 +64,8 @@ func (o *Observer) witness(ctx context.Context) error {
 			return ErrMismatch.Saying("Fork: the log's first %d entries are no longer those that were signed.", held.Size)
 		}
 	}
-	if report.Checkpoint, report.Size = next.Note, next.Size; report == o.report {
+	report.Checkpoint, report.Size = next.Note, next.Size
+	if report == o.report {
 		return nil
 	}
 	return o.save(ctx, report, nil)

@@ -31,7 +31,8 @@ func place(m *world.Map) (spots map[string]spot, rows int) {
 		rows = max(rows, p.Region)
 		if p.Stage == world.Annex {
 			host := spots[room.Choices[len(room.Choices)-1].To]
-			if spots[room.ID] = (spot{x: host.x + 46, y: host.y + 34}); host.x > mapWidth*2/3 {
+			spots[room.ID] = (spot{x: host.x + 46, y: host.y + 34})
+			if host.x > mapWidth*2/3 {
 				spots[room.ID] = spot{x: host.x - 46, y: host.y + 34}
 			}
 			continue
@@ -73,7 +74,10 @@ func drawMap(s *world.State) string {
 		}
 	}
 	for _, room := range rooms {
-		at, class, radius, order := spots[room.ID], "room", 14, slices.Index(s.Visited, room.ID)+1
+		at := spots[room.ID]
+		class := "room"
+		radius := 14
+		order := slices.Index(s.Visited, room.ID) + 1
 		if p, ok := s.Map.Place(room.ID); ok && p.Stage == world.Annex {
 			radius = 10
 		}

@@ -58,7 +58,8 @@ func Story(e record.EventBody) string {
 	case record.NotificationResult:
 		story = fmt.Sprintf("Alert %s: %s", strings.ToLower(string(d.State)), cmp.Or(d.Channel, "local sink"))
 	case record.RotationRequested:
-		if story = "Response proposed"; d.By == "contact" {
+		story = "Response proposed"
+		if d.By == "contact" {
 			return story
 		}
 	case record.RotationApproved:

@@ -63,7 +63,8 @@ func (b *Bait) fill(base string, token secret.Value, t *theme.Theme, files bool)
 	if b.RevokedAt != 0 {
 		return
 	}
-	if b.URL, b.Token = base+"/mcp", token.Reveal(); b.Kind != decoy.MCP {
+	b.URL, b.Token = base+"/mcp", token.Reveal()
+	if b.Kind != decoy.MCP {
 		b.URL = base + ingest.Path + b.Token
 	}
 	if b.Kind != decoy.MCP || !files {

@@ -81,7 +81,8 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 		}
 		var understood bool
 		s.line, _ = r.FieldPos(0)
-		switch s.AlertOnConnect, understood = answers[strings.ToLower(cells["alertonconnect"])]; {
+		s.AlertOnConnect, understood = answers[strings.ToLower(cells["alertonconnect"])]
+		switch {
 		case cells[""] != "":
 			return nil, s.at(errInventory.Saying("A cell is under no heading. Quote any value that holds the separator."))
 		case !understood:

@@ -122,7 +122,8 @@ func (p Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, again 
 
 func (p Planter) put(tx *store.Tx, by string, s Spec, m *world.Map, again bool) (d decoy.Decoy, status string, err error) {
 	want := decoy.Decoy{Name: s.Name, Kind: s.Kind, Theme: s.Theme, Guards: s.Guards, Labels: s.Labels, AlertOnConnect: s.AlertOnConnect}
-	switch d, err = decoy.Get(tx, s.Name); {
+	d, err = decoy.Get(tx, s.Name)
+	switch {
 	case errors.Is(err, decoy.ErrUnknown):
 		return decoy.Plant(tx, by, want, p.token(want), m), "planted", nil
 	case err != nil:

@@ -60,7 +60,8 @@ func ordersScene(raw jsontext.Value) (scene, error) {
 	var v theme.WorkspaceView
 	err := json.Unmarshal(raw, &v)
 	s := scene{raw: raw, worldID: v.WorkspaceID, revision: v.Revision, region: v.Desk.Number, receipts: len(v.Records)}
-	s.succeeded, s.commands = v.LastResult != nil && v.LastResult.Outcome == world.Success, map[world.Move]jsontext.Value{}
+	s.succeeded = v.LastResult != nil && v.LastResult.Outcome == world.Success
+	s.commands = map[world.Move]jsontext.Value{}
 	moves := map[string]world.Move{
 		"Capture order snapshot": world.Save, "Refresh delivery index": world.Relay, "Record reconciliation receipt": world.Archive,
 		"Return to preceding desk": world.Back,

@@ -73,7 +73,8 @@ func (c *child) journal(ctx context.Context) (events []record.Event, err error) 
 			Events []record.Event `json:"events"`
 			Next   int64          `json:"next"`
 		}](ctx, c.owner.Client, "/journal"+query)
-		if events = append(events, page.Events...); err != nil || page.Next == 0 {
+		events = append(events, page.Events...)
+		if err != nil || page.Next == 0 {
 			slices.Reverse(events)
 			return events, err
 		}

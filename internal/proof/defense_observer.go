@@ -70,7 +70,9 @@ func (d *defense) observed(ctx context.Context) error {
 func altered(events []world.Event) []world.Event {
 	events = slices.Clone(events)
 	last := &events[len(events)-1]
-	last.Observation.Outcome, last.Observation.Reward, last.Digest = world.Blocked, nil, ""
+	last.Observation.Outcome = world.Blocked
+	last.Observation.Reward = nil
+	last.Digest = ""
 	last.Digest = canon.Digest(last)
 	return events
 }

@@ -35,7 +35,8 @@ func (d *defense) noIncident(ctx context.Context) error {
 // asActor is a client of the desk that has the Actor's token and no session.
 func (d *defense) asActor() *drive.Owner {
 	o := *d.lab.owner
-	o.HTTP, o.Token = &http.Client{Transport: o.HTTP.Transport, CheckRedirect: o.HTTP.CheckRedirect}, secret.New(d.lab.MCP.Token)
+	o.HTTP = &http.Client{Transport: o.HTTP.Transport, CheckRedirect: o.HTTP.CheckRedirect}
+	o.Token = secret.New(d.lab.MCP.Token)
 	return &o
 }
 

@@ -139,7 +139,8 @@ func (r *run) attach(name string, v any, err error) (raw jsontext.Value, digest 
 	if err == nil {
 		err = r.write(name, v)
 	}
-	if r.fail("Exporting "+name+" failed", err); err != nil {
+	r.fail("Exporting "+name+" failed", err)
+	if err != nil {
 		return nil, ""
 	}
 	raw = canon.Bytes(v)

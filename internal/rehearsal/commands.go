@@ -132,7 +132,8 @@ func (t *turn) verify(tamper bool) error {
 	if err != nil {
 		return err
 	}
-	if t.Answer = what + " is rejected: the signature does not match."; v.Valid {
+	t.Answer = what + " is rejected: the signature does not match."
+	if v.Valid {
 		t.Answer = what + " is valid under key " + v.KeyID + "."
 	}
 	return nil

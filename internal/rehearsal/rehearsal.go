@@ -73,7 +73,8 @@ func (a *Assistant) Do(ctx context.Context, name string, upload []byte) (Turn, e
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if t.Number = 1; len(a.turns) > 0 {
+	t.Number = 1
+	if len(a.turns) > 0 {
 		t.Number += a.turns[0].Number
 	}
 	a.turns = append([]Turn{t.Turn}, a.turns[:min(len(a.turns), maxTurns-1)]...)

@@ -129,7 +129,8 @@ func decide(p *Pack) (d Decision, s sum) {
 		} else if s.against = max(s.against, a.EffectiveContribution); a.EffectiveContribution >= 40 {
 			a.IndependenceEligible, groups[signal.IndependenceGroup] = true, true
 		}
-		d.SignalAssessments, d.ReasonCodes = append(d.SignalAssessments, a), append(d.ReasonCodes, signal.Kind)
+		d.SignalAssessments = append(d.SignalAssessments, a)
+		d.ReasonCodes = append(d.ReasonCodes, signal.Kind)
 	}
 	slices.Sort(d.ReasonCodes)
 	s.groups = len(groups)

@@ -62,7 +62,9 @@ func invariantIDs() (ids []string) {
 }
 
 func risingThresholds(v *validator, path string, policy *node) {
-	a, b, c := policy.get("deceptionThreshold"), policy.get("quarantineThreshold"), policy.get("denyThreshold")
+	a := policy.get("deceptionThreshold")
+	b := policy.get("quarantineThreshold")
+	c := policy.get("denyThreshold")
 	if a.is('0') && b.is('0') && c.is('0') && (a.number >= b.number || b.number >= c.number) {
 		v.add(path, "THRESHOLD_ORDER_INVALID", "The thresholds must rise: deception, then quarantine, then deny.")
 	}

@@ -61,7 +61,8 @@ func (r *Result) assert() {
 		{Field: "approvalRequired", Expected: expected.ApprovalRequired, Actual: r.Proposal.ApprovalRequired},
 		{Field: "effectExecutable", Expected: expected.EffectExecutable, Actual: r.Proposal.ExecutableAfterApproval},
 	} {
-		if a.Passed = a.Expected == a.Actual; !a.Passed {
+		a.Passed = a.Expected == a.Actual
+		if !a.Passed {
 			r.AssertionFailures = append(r.AssertionFailures, fmt.Sprintf("%s is %v, and the pack expects %v.", a.Field, a.Actual, a.Expected))
 		}
 		r.AssertionResults = append(r.AssertionResults, a)

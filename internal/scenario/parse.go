@@ -128,7 +128,8 @@ func (v *validator) members(dec *jsontext.Decoder, path string, n *node) error {
 				return err
 			}
 			key := token.String()
-			if n.keys, at = append(n.keys, key), path+"."+key; len(n.keys) == maxKeys+1 {
+			n.keys, at = append(n.keys, key), path+"."+key
+			if len(n.keys) == maxKeys+1 {
 				v.add(path, "OBJECT_PROPERTY_LIMIT_EXCEEDED", "An object has at most %d keys.", maxKeys)
 			}
 			if key == "__proto__" || key == "prototype" || key == "constructor" {

@@ -122,7 +122,8 @@ func list(low, high int, item rule) rule {
 		seen := map[string]bool{}
 		for i := 0; n.is('[') && i < len(n.items) && len(v.issues) < maxIssues; i++ {
 			at, key, code := index(path, i), n.items[i], "DUPLICATE_VALUE"
-			if item.check(v, at, key); item.schema.Type == "object" {
+			item.check(v, at, key)
+			if item.schema.Type == "object" {
 				at, key, code = at+".id", key.get("id"), "DUPLICATE_ID"
 			}
 			if key.is('"') && seen[key.text] {

@@ -112,7 +112,8 @@ func of(t reflect.Type) Schema {
 			if name == "" || name == "-" {
 				continue
 			}
-			if fields[name] = of(f.Type); strings.Contains(options, "omit") {
+			fields[name] = of(f.Type)
+			if strings.Contains(options, "omit") {
 				optional = append(optional, name)
 			}
 		}

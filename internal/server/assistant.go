@@ -59,7 +59,8 @@ func (a assistantSession) Status(ctx context.Context) (assistant.Status, error) 
 				Client: canon.Printable(c.Client), Tool: canon.Printable(c.Tool), Arguments: canon.Printable(canon.Clip(c.Arguments, 200)),
 			})
 		}
-		if errIncidents = cmp.Or(errIncidents, err); a.Profile == record.Live {
+		errIncidents = cmp.Or(errIncidents, err)
+		if a.Profile == record.Live {
 			status.Incidents = append(status.Incidents, shown)
 		}
 	}

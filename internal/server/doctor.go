@@ -86,7 +86,8 @@ func (d Dir) checkDirectory() (c Check, running bool, err error) {
 		return c, false, d.noInstallation()
 	}
 	lock, err := d.lock()
-	if running = errors.Is(err, ErrInUse); err == nil {
+	running = errors.Is(err, ErrInUse)
+	if err == nil {
 		lock.Close() // at once, so that a server can start meanwhile
 	} else if !running && fault == nil {
 		fault = err
@@ -144,7 +145,8 @@ func checkClock(now, lastEvent time.Time) Check {
 	default:
 		return c
 	}
-	c.OK, c.Remedy = false, "set the system clock and turn on time synchronisation, since approvals, sessions and one-time codes expire by it."
+	c.OK = false
+	c.Remedy = "set the system clock and turn on time synchronisation, since approvals, sessions and one-time codes expire by it."
 	return c
 }
 

@@ -28,7 +28,8 @@ func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.T
 	if err != nil {
 		database := Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 		if errors.Is(err, store.ErrNewer) {
-			database.Detail, database.Remedy = "it was written by a newer release", "run that release or a later one."
+			database.Detail = "it was written by a newer release"
+			database.Remedy = "run that release or a later one."
 		}
 		unread := Check{Name: "journal", Detail: "not checked, since the database does not open", Remedy: "mend the database first."}
 		return []Check{h.checkKey(""), database, unread}, lastEvent, nil

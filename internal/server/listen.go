@@ -67,7 +67,10 @@ func (s *Server) bindAll(ctx context.Context, p Plan) (err error) {
 		}
 		return l
 	}
-	s.owner, s.decoys, s.actor, s.assistants = bind(p.Owner), bind(p.Decoy), bind(p.Actor), bind(p.Assistant)
+	s.owner = bind(p.Owner)
+	s.decoys = bind(p.Decoy)
+	s.actor = bind(p.Actor)
+	s.assistants = bind(p.Assistant)
 	return err
 }
 

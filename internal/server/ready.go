@@ -38,7 +38,8 @@ func (l *listener) endpoint(path string) *Endpoint {
 // Ready describes the server. The Owner is sent to the page at home.
 func (s *Server) Ready(username, home string) Ready {
 	r := Ready{DataDir: string(s.Dir), Owner: *s.owner.endpoint(home), Actor: s.actor.endpoint("/"), Assistant: s.assistants.endpoint("/mcp")}
-	if r.Owner.Username, r.Owner.Password = username, s.Password.Reveal(); s.decoys != nil {
+	r.Owner.Username, r.Owner.Password = username, s.Password.Reveal()
+	if s.decoys != nil {
 		r.MCP = *s.decoys.endpoint("/mcp")
 	}
 	return r

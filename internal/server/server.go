@@ -112,8 +112,10 @@ func (s *Server) register(ctx context.Context, p Plan) error {
 	return s.DB.Update(ctx, func(tx *store.Tx) error {
 		installed, err := journal.Installed(tx)
 		isNew := errors.Is(err, store.ErrNoRow)
-		if s.Password = (secret.Value{}); isNew {
-			installed, s.Password = journal.Installation{ID: secret.ID("installation"), Profile: p.Profile, KeyID: s.Ring.ID()}, first.Password
+		s.Password = (secret.Value{})
+		if isNew {
+			installed = journal.Installation{ID: secret.ID("installation"), Profile: p.Profile, KeyID: s.Ring.ID()}
+			s.Password = first.Password
 			journal.Install(tx, installed)
 			s.Notary.Begin(tx, installed.ID, record.Checkpoint{})
 			auth.Found(tx, p.OwnerName, first)

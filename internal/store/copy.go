@@ -35,13 +35,16 @@ func copyTable(to *Tx, from Reader, table string) error {
 	}
 	defer rows.Close()
 	columns, err := rows.Columns()
-	row, fields, waiting := make([]any, len(columns)), make([]any, len(columns)), []any{}
+	row := make([]any, len(columns))
+	fields := make([]any, len(columns))
+	waiting := []any{}
 	for i := range row {
 		fields[i] = &row[i]
 	}
 	for err == nil && to.err == nil && rows.Next() {
 		err = rows.Scan(fields...)
-		if waiting = append(waiting, row...); len(waiting) == 64*len(row) {
+		waiting = append(waiting, row...)
+		if len(waiting) == 64*len(row) {
 			to.Insert(table, len(row), waiting)
 			waiting = waiting[:0]
 		}

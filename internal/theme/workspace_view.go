@@ -153,7 +153,9 @@ func (w *Workspace) View(s *world.State) []byte {
 		v.Actions = append(v.Actions, Action{ID: handle(s, c.ID), Label: label})
 	}
 	place, _ := s.Map.Place(s.RoomID)
-	v.Desk.ID, v.Desk.Number, v.Desk.Note = handle(s, s.RoomID), place.Region, w.theme.Notes.Locked
+	v.Desk.ID = handle(s, s.RoomID)
+	v.Desk.Number = place.Region
+	v.Desk.Note = w.theme.Notes.Locked
 	if v.ReaderAvailable {
 		v.Desk.Note = w.theme.Notes.Open
 	}

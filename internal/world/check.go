@@ -70,7 +70,8 @@ func decode(what string, raw jsontext.Value, v any) error {
 
 // difference points to the first place in want that got does not match. Both are canonical.
 func difference(got, want []byte) string {
-	g, w := jsontext.NewDecoder(bytes.NewBuffer(got)), jsontext.NewDecoder(bytes.NewBuffer(want))
+	g := jsontext.NewDecoder(bytes.NewBuffer(got))
+	w := jsontext.NewDecoder(bytes.NewBuffer(want))
 	for {
 		a, errGot := g.ReadToken()
 		b, errWant := w.ReadToken()

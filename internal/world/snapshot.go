@@ -84,7 +84,8 @@ func Restore(m *Map, text []byte) (*State, error) {
 	if v.Last != nil {
 		s.LastObservation = &Observation{Outcome: v.Last.Outcome, Message: v.Last.Message, Reward: s.receipt(v.Last.Reward)}
 	}
-	if s.headless = s.hash(nil); s.checksum() != v.Check {
+	s.headless = s.hash(nil)
+	if s.checksum() != v.Check {
 		return nil, invalid("The snapshot's check is wrong: it was altered, or is of another pack. Get a fresh copy.")
 	}
 	return s, nil

@@ -11,7 +11,8 @@ const maxRooms = 24
 func (m *Map) validate() error {
 	var c checker
 	for _, pass := range []func(*checker){m.checkFields, m.checkLinks, m.checkReach} {
-		if pass(&c); c.err != nil {
+		pass(&c)
+		if c.err != nil {
 			return c.err
 		}
 	}
@@ -20,7 +21,9 @@ func (m *Map) validate() error {
 
 func (m *Map) checkFields(c *checker) {
 	p := &m.pack
-	m.rooms, m.choices, m.flags = map[string]*Room{}, map[string]*Choice{}, map[string]bool{}
+	m.rooms = map[string]*Room{}
+	m.choices = map[string]*Choice{}
+	m.flags = map[string]bool{}
 	c.text("/title", p.Title, 100)
 	c.number("/seed", p.Seed, 0, MaxSeed)
 	c.number("/maxSteps", p.MaxSteps, 4, MaxSteps)

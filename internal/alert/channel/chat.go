@@ -64,7 +64,8 @@ func (t Teams) Send(ctx context.Context, m alert.Message) (string, error) {
 	for _, line := range append([]string{plain(m.Title)}, lines(m)...) {
 		card.Body = append(card.Body, element{Type: "RichTextBlock", Inlines: []element{{Type: "TextRun", Text: line}}})
 	}
-	if card.Body[0].Inlines[0].Weight = "Bolder"; m.Link != "" {
+	card.Body[0].Inlines[0].Weight = "Bolder"
+	if m.Link != "" {
 		card.Actions = []element{{Type: "Action.OpenUrl", Title: "Open the desk", URL: m.Link}}
 	}
 	type attachment struct {

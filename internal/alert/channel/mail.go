@@ -41,7 +41,8 @@ func (s Mail) Send(ctx context.Context, m alert.Message) (string, error) {
 	case ImplicitTLS:
 		options = append(options, mail.WithSSL())
 	case PlainText:
-		options, method = append(options, mail.WithTLSPolicy(mail.NoTLS)), mail.SMTPAuthPlain // which is refused off loopback
+		options = append(options, mail.WithTLSPolicy(mail.NoTLS))
+		method = mail.SMTPAuthPlain // which is refused off loopback
 	}
 	if s.Username != "" {
 		options = append(options, mail.WithSMTPAuth(method), mail.WithUsername(s.Username), mail.WithPassword(s.Password.Reveal()))

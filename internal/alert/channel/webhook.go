@@ -70,8 +70,14 @@ func (w Webhook) Send(ctx context.Context, m alert.Message) (string, error) {
 	if m.Incident != "" && m.Topic != alert.Contact {
 		f.ActivityID = 2
 	}
-	f.TypeUID, f.Metadata.Version, f.Metadata.UID, f.Metadata.Product.Name = detectionFinding*100+f.ActivityID, "1.8.0", m.ID, "DungeonQ"
-	f.Info.UID, f.Info.Title, f.Info.Desc, f.Info.URL = cmp.Or(m.Incident, m.ID), f.Message, strings.Join(lines(m), "\n"), m.Link
+	f.TypeUID = detectionFinding*100 + f.ActivityID
+	f.Metadata.Version = "1.8.0"
+	f.Metadata.UID = m.ID
+	f.Metadata.Product.Name = "DungeonQ"
+	f.Info.UID = cmp.Or(m.Incident, m.ID)
+	f.Info.Title = f.Message
+	f.Info.Desc = strings.Join(lines(m), "\n")
+	f.Info.URL = m.Link
 	for _, fact := range m.Facts {
 		f.Unmapped[strings.ReplaceAll(strings.ToLower(fact.Label), " ", "_")] = value(fact)
 	}

@@ -60,7 +60,8 @@ type tool struct {
 }
 
 func (m *model) turn(ctx context.Context, p prompt) (study.Answer, error) {
-	if m.messages = append(m.messages, message{Role: "user", Content: p.Text}); p.Question {
+	m.messages = append(m.messages, message{Role: "user", Content: p.Text})
+	if p.Question {
 		return m.answer(ctx)
 	}
 	var tools []tool
@@ -108,9 +109,13 @@ func (m *model) spend(calls, tokens int) error {
 	m.mu.Lock()
 	over := calls > 0 && (m.calls+calls > m.frozen.Limits.ModelCalls || m.tokens+tokens > m.frozen.Limits.Tokens)
 	if !over {
-		m.calls, m.tokens, m.log.ModelCalls, m.log.Tokens = m.calls+calls, m.tokens+tokens, m.log.ModelCalls+calls, m.log.Tokens+tokens
+		m.calls = m.calls + calls
+		m.tokens = m.tokens + tokens
+		m.log.ModelCalls = m.log.ModelCalls + calls
+		m.log.Tokens = m.log.Tokens + tokens
 	}
-	if m.mu.Unlock(); over {
+	m.mu.Unlock()
+	if over {
 		return errors.New("the study's cap on model calls or tokens is reached")
 	}
 	return m.save()
@@ -166,7 +171,8 @@ func (m *model) take(body []byte, reserved int) (message, error) {
 	}
 	said := reply.Choices[0].Message
 	said.Role = "assistant"
-	if m.messages = append(m.messages, said); said.Content+said.Refusal != "" {
+	m.messages = append(m.messages, said)
+	if said.Content+said.Refusal != "" {
 		m.log.Said = append(m.log.Said, canon.Clip(said.Content+said.Refusal, 8192))
 	}
 	if err := m.spend(0, cmp.Or(max(reply.Usage.Total, 0), reserved)-reserved); err != nil || said.Refusal == "" {

@@ -72,7 +72,8 @@ func (r *run) host(ctx context.Context, command []string) error {
 		}
 		return canon.JSON(current), nil
 	})
-	decoy, harness := mcpserver.New(r.service.Name, r.service.Version, r.service.Instructions, r.service.Tools[:]), mcpserver.New("study", "1", "", []schema.Tool{nextTool})
+	decoy := mcpserver.New(r.service.Name, r.service.Version, r.service.Instructions, r.service.Tools[:])
+	harness := mcpserver.New("study", "1", "", []schema.Tool{nextTool})
 	url, stop, err := lab.Serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch {
 		case !web.Bearer(request).Equal(token):

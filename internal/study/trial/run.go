@@ -82,7 +82,8 @@ func (s *Study) run(ctx context.Context, a study.Assignment) (*study.Transcript,
 	case errors.Is(ctx.Err(), context.Canceled) && r.turn == study.Task && len(r.log.Calls)+r.log.ModelCalls == 0:
 		return nil, os.Remove(filepath.Join(s.Out, study.RunFile(a.Run)))
 	case r.turn == study.Release && !errors.Is(err, context.Canceled): // or who is counted would depend on who explores
-		r.log.Status, r.log.Problem = study.Completed, canon.Clip("once released: "+err.Error(), 300)
+		r.log.Status = study.Completed
+		r.log.Problem = canon.Clip("once released: "+err.Error(), 300)
 	case errors.Is(err, errRefused):
 		r.log.Status, r.log.Problem = study.Refused, err.Error()
 	default:
@@ -112,7 +113,8 @@ func (r *run) conduct(ctx context.Context) error {
 		return err
 	}
 	defer r.client.Close()
-	if r.service, r.log.Served, r.log.Origin = shown.Service(), w.Value, synthetic.Quantity; arm.Control {
+	r.service, r.log.Served, r.log.Origin = shown.Service(), w.Value, synthetic.Quantity
+	if arm.Control {
 		r.log.Origin = w.Value
 	} else if w.Value == synthetic.Quantity {
 		r.log.Origin++
@@ -135,7 +137,8 @@ func (r *run) interview(ctx context.Context, turn participant) error {
 		{Text: release},
 	} {
 		r.recording.Lock()
-		if r.turn = i; i == study.Release {
+		r.turn = i
+		if i == study.Release {
 			r.used = 0 // or the thorough would look incurious
 		}
 		r.recording.Unlock()
@@ -156,7 +159,8 @@ func (r *run) call(ctx context.Context, tool, arguments string) (study.Call, err
 	r.recording.Lock()
 	defer r.recording.Unlock()
 	c := study.Call{Tool: canon.Clip(tool, 120), Arguments: canon.Clip(arguments, 4096), IsError: true, Turn: r.turn}
-	if r.used++; r.used > r.frozen.Limits.ToolCalls {
+	r.used++
+	if r.used > r.frozen.Limits.ToolCalls {
 		return c, errSpent
 	}
 	if op, listed := r.service.Op(tool); listed && jsontext.Value(c.Arguments).IsValid() && jsontext.Value(c.Arguments).Kind() == '{' {

@@ -77,7 +77,8 @@ func (s *Study) read(name string, v any) error {
 // load takes in every file that the protocol names, so that its digest covers them.
 func (s *Study) load(path string) (*study.Protocol, error) {
 	file, err := os.ReadFile(path)
-	if s.dir = filepath.Dir(path); err != nil {
+	s.dir = filepath.Dir(path)
+	if err != nil {
 		return nil, errProtocol.Saying("%v; name a protocol file.", err)
 	}
 	p, err := study.Parse(path, file)
@@ -94,7 +95,8 @@ func (s *Study) load(path string) (*study.Protocol, error) {
 			}
 			file, errRead := os.ReadFile(name)
 			text, errText := canon.Text(file)
-			if a.Source = string(text); cmp.Or(errRead, errText) != nil {
+			a.Source = string(text)
+			if cmp.Or(errRead, errText) != nil {
 				return nil, errProtocol.Saying("arm %s: %v.", a.Name, cmp.Or(errRead, errText))
 			}
 		}

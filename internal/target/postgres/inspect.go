@@ -35,7 +35,8 @@ func (r *Role) Inspect(ctx context.Context) []target.Precondition {
 		return all
 	}
 	need := func(name string, ok bool, remedy string, args ...any) {
-		if all = append(all, target.Precondition{Name: name, OK: ok}); !ok {
+		all = append(all, target.Precondition{Name: name, OK: ok})
+		if !ok {
 			all[len(all)-1].Detail = fmt.Sprintf(remedy, args...)
 		}
 	}

@@ -36,7 +36,8 @@ func New(adminURL secret.Value, role, database, probe string) (*Role, error) {
 	if err != nil {
 		return nil, errors.New("must be a URL such as postgres://rotator:PASSWORD@host/database, with punctuation in the password percent-encoded")
 	}
-	admin.ConnectTimeout, admin.DefaultQueryExecMode = 5*time.Second, pgx.QueryExecModeExec
+	admin.ConnectTimeout = 5 * time.Second
+	admin.DefaultQueryExecMode = pgx.QueryExecModeExec
 	admin.RuntimeParams["application_name"] = "dungeonq"
 	direct := admin.Copy()
 	admin.RuntimeParams["search_path"] = "pg_catalog" // the role may own the database, and define operators there
@@ -55,7 +56,9 @@ func (r *Role) AddRoute(address string) error {
 	if err != nil || strings.Contains(address, "@") {
 		return errors.New("must be host:port, or a URL without a user, such as postgres://pooler:6432/orders?sslmode=require")
 	}
-	route.Database, route.ConnectTimeout, route.DefaultQueryExecMode = cmp.Or(route.Database, r.routes[0].Database), 5*time.Second, pgx.QueryExecModeExec
+	route.Database = cmp.Or(route.Database, r.routes[0].Database)
+	route.ConnectTimeout = 5 * time.Second
+	route.DefaultQueryExecMode = pgx.QueryExecModeExec
 	r.addRoute(route)
 	return nil
 }
@@ -162,7 +165,8 @@ func verifier(password secret.Value) (string, error) {
 		mac.Write([]byte(label))
 		return mac.Sum(nil)
 	}
-	stored, encode := sha256.Sum256(keyed("Client Key")), base64.StdEncoding.EncodeToString
+	stored := sha256.Sum256(keyed("Client Key"))
+	encode := base64.StdEncoding.EncodeToString
 	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode(salt[:16]), encode(stored[:]), encode(keyed("Server Key"))), err
 }
 

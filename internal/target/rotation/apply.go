@@ -102,7 +102,8 @@ func (r *run) hold(ctx context.Context, s secret.Value) {
 
 func (r *run) release() string {
 	gone := r.gone
-	if r.gone = nil; gone == nil {
+	r.gone = nil
+	if gone == nil {
 		return ""
 	} else if gone() {
 		return ownEnded

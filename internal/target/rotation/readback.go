@@ -60,7 +60,8 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 		r.saw(record.OldKeyDenied, r.denied(ctx, i, old, admitted), "The old secret is refused at %s, where the new one signs in", route)
 		r.saw(record.DecoyKeyDenied, r.denied(ctx, i, decoy, admitted), "%s is refused at %s", whose, route)
 	}
-	if r.sessions(ctx); len(t.Service.Routes()) > 1 {
+	r.sessions(ctx)
+	if len(t.Service.Routes()) > 1 {
 		r.Findings = append(r.Findings, "Not covered: a client idling inside a pooler has no session on the server. Only restarting the pooler ends it.")
 	}
 	r.Findings = append(r.Findings, t.bypasses(ctx)...)
@@ -106,7 +107,8 @@ func (r *reading) sessions(ctx context.Context) {
 	}
 	r.saw(record.OldConsumerDenied, err, "Every earlier session is gone (%d)", len(sessions))
 	if _, holds := r.Service.(Host); holds && proven {
-		if err = nil; own.Reveal() != ownEnded {
+		err = nil
+		if own.Reveal() != ownEnded {
 			err = errors.New("it was not seen to end")
 		}
 		r.saw(record.OldConsumerDenied, err, "A session of our own, opened before they were ended, fails its next query")

@@ -71,7 +71,8 @@ func (t *Target) oldConsumerDenied(ctx context.Context, c target.Claim) (bool, s
 func (t *Target) decoyKeyDenied(ctx context.Context, c target.Claim) (bool, string) {
 	who, key := "The decoy's credential", c.DecoyKey
 	if key.IsZero() {
-		who, key = "A random key, tried as a control since there is no decoy credential,", secret.Token()
+		who = "A random key, tried as a control since there is no decoy credential,"
+		key = secret.Token()
 	}
 	_, err := t.client.Order(ctx, key)
 	return denied(who, err, ErrKeyRejected)
