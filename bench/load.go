@@ -24,8 +24,9 @@ type client struct {
 
 // call stops the run on any refusal, which would be quicker than the work.
 func (c *client) call(d *decoy, body string) {
-	c.out = fmt.Appendf(c.out[:0], "POST /mcp HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
-		"Accept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s", d.token, len(body), body)
+	c.out = fmt.Appendf(c.out[:0],
+		"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
+			"Accept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s", d.token, len(body), body)
 	must(c.Write(c.out))
 	response, err := http.ReadResponse(c.in, nil)
 	must(0, err)

@@ -105,7 +105,8 @@ func report(all []*candidate, syncMs float64) {
 	var rows []row
 	for _, c := range all {
 		rows = append(rows, row{
-			c.name, c.clients, median(c.seen, func(r row) float64 { return r.Rate }), median(c.seen, func(r row) float64 { return r.Ratio }),
+			c.name, c.clients, median(c.seen, func(r row) float64 { return r.Rate }),
+			median(c.seen, func(r row) float64 { return r.Ratio }),
 			median(c.seen, func(r row) float64 { return r.P99 }), c.seen[len(c.seen)-1].Memory,
 		})
 	}

@@ -61,7 +61,8 @@ func startBaseline() *subject {
 func start(dir, setting string, scale int) *subject {
 	ctx := context.Background()
 	must(0, os.Mkdir(dir, 0o700))
-	must(0, os.WriteFile(filepath.Join(dir, config.FileName), []byte("listen: {owner: 'localhost:0', decoy: '127.0.0.1:0'}\n"+setting), 0o600))
+	must(0,
+		os.WriteFile(filepath.Join(dir, config.FileName), []byte("listen: {owner: 'localhost:0', decoy: '127.0.0.1:0'}\n"+setting), 0o600))
 	p := must(drive.Start(ctx, exec.Command(*binary, "serve", "--json", "--data-dir", dir)))
 	s := &subject{address: must(url.Parse(p.MCP.URL)).Host, pid: p.PID()}
 	started = append(started, p.Kill)
@@ -79,7 +80,8 @@ func start(dir, setting string, scale int) *subject {
 	for range 20 * scale {
 		must(0, i.DB.Update(ctx, func(tx *store.Tx) error {
 			for range 5000 {
-				book.Record(tx, incident.At(tx, first), incident.NewCall(record.Call{Tool: "tools/list", Outcome: record.OK, Source: "192.0.2.1"}, "{}"))
+				book.Record(tx, incident.At(tx, first),
+					incident.NewCall(record.Call{Tool: "tools/list", Outcome: record.OK, Source: "192.0.2.1"}, "{}"))
 			}
 			return nil
 		}))

@@ -98,7 +98,8 @@ var postgresCases = map[string]func(*testing.T, *application){
 	"a store as Windows saves it, or a password that ends in a blank": func(t *testing.T, a *application) {
 		s, d := protect(t, a.target(""))
 		utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
-		for password, saved := range map[string]string{"padded": must(utf16.String("padded  \r\n"))(t), "blank ": "blank \r\n"} {
+		for _, c := range [][2]string{{"padded", must(utf16.String("padded  \r\n"))(t)}, {"blank ", "blank \r\n"}} {
+			password, saved := c[0], c[1]
 			a.setPassword(password)
 			check(t, os.WriteFile(a.file, []byte(saved), 0o600))
 			s.host("target", "check").Want(t, 0)

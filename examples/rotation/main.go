@@ -69,13 +69,15 @@ func main() {
 	// The shop reads its password for each new connection, so it needs no reload.
 	passwordFile := filepath.Join(dir, "db-password")
 	shop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if conn, err := pgx.Connect(r.Context(), as("demo_shop", string(must(os.ReadFile(passwordFile))))); err != nil || conn.Close(r.Context()) != nil {
+		if conn, err := pgx.Connect(r.Context(), as("demo_shop", string(must(os.ReadFile(passwordFile))))); err != nil ||
+			conn.Close(r.Context()) != nil {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
 	defer shop.Close()
 	must(0, os.WriteFile(passwordFile, []byte(stolen), 0o600))
-	must(0, os.WriteFile(filepath.Join(dir, "dungeonq.yaml"), fmt.Appendf(nil, configuration, as("demo_rotator", rotator), shop.URL), 0o600))
+	must(0,
+		os.WriteFile(filepath.Join(dir, "dungeonq.yaml"), fmt.Appendf(nil, configuration, as("demo_rotator", rotator), shop.URL), 0o600))
 	dungeonq := func(args ...string) *exec.Cmd {
 		return exec.CommandContext(ctx, os.Args[1], append(args, "--data-dir", dir)...)
 	}
@@ -109,5 +111,6 @@ func main() {
 	health := must(http.Get(shop.URL)) //nolint:bodyclose // it is, below
 	defer health.Body.Close()
 	fmt.Printf("5. Seen from outside. stolen session: %s; stolen password: %s; shop: %s\n",
-		map[bool]string{true: "ended", false: "OPEN"}[session.Ping(ctx) != nil], map[bool]string{true: "refused", false: "ACCEPTED"}[err != nil], health.Status)
+		map[bool]string{true: "ended", false: "OPEN"}[session.Ping(ctx) != nil],
+		map[bool]string{true: "refused", false: "ACCEPTED"}[err != nil], health.Status)
 }

@@ -40,7 +40,8 @@ type Health struct {
 
 // Channels returns the registered ones.
 func Channels(r store.Reader) ([]Health, error) {
-	return store.All(r, func(h *Health) []any { return []any{&h.Name, &h.Kind, &h.Problem} }, `SELECT name, kind, problem FROM channel ORDER BY name`)
+	return store.All(r, func(h *Health) []any { return []any{&h.Name, &h.Kind, &h.Problem} },
+		`SELECT name, kind, problem FROM channel ORDER BY name`)
 }
 
 // A Sender makes one attempt to hand over a message. It returns what the far
@@ -61,7 +62,8 @@ func Try(ctx context.Context, c Channel) Trial {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	receipt, err := c.Sender.Send(ctx, Message{
-		ID: secret.ID("alert"), Topic: Test, At: time.Now().UnixMilli(), Title: "This is a test of an alert channel", Facts: []Fact{{Label: "Channel", Value: c.Name}},
+		ID: secret.ID("alert"), Topic: Test, At: time.Now().UnixMilli(),
+		Title: "This is a test of an alert channel", Facts: []Fact{{Label: "Channel", Value: c.Name}},
 	})
 	if err != nil {
 		return Trial{c.Name, Failed, err.Error()}

@@ -55,7 +55,8 @@ func (o *Outbox) deliverOne(ctx context.Context, c Channel) error {
 	}
 	d.Attempts++
 	err = o.db.Update(ctx, func(tx *store.Tx) error {
-		if tx.Exec(`UPDATE alert SET attempts = $1, due_at = $2, set_at = $5 WHERE id = $3 AND channel = $4 AND attempts = $1 - 1 AND state = 'PENDING'`,
+		if tx.Exec(`UPDATE alert SET attempts = $1, due_at = $2, set_at = $5
+			WHERE id = $3 AND channel = $4 AND attempts = $1 - 1 AND state = 'PENDING'`,
 			d.Attempts, tx.Now.Add(sendLease).UnixMilli(), d.ID, c.Name, tx.Millis()) == 0 {
 			return store.Keep(store.ErrNoRow) // another process took it
 		}
@@ -95,7 +96,8 @@ func settle(tx *store.Tx, d Delivery, receipt string, failure error, rejection *
 	}
 	backoff := min(max(time.Second<<min(d.Attempts-1, 20), rejection.Wait), maxBackoff)
 	tx.Exec(`UPDATE channel SET problem = $1 WHERE name = $2`, d.Problem, d.Channel)
-	changed := tx.Exec(`UPDATE alert SET state = $1, receipt = $2, problem = $3, due_at = $4, set_at = $7 WHERE id = $5 AND channel = $6 AND state = 'PENDING'`,
+	changed := tx.Exec(`UPDATE alert SET state = $1, receipt = $2, problem = $3, due_at = $4, set_at = $7
+		WHERE id = $5 AND channel = $6 AND state = 'PENDING'`,
 		string(d.State), receipt, d.Problem, tx.Now.Add(backoff).UnixMilli(), d.ID, d.Channel, tx.Millis())
 	if changed == 1 && d.State != Pending {
 		journal.Append(tx, journal.Fact{

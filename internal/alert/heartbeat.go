@@ -24,7 +24,8 @@ func (o *Outbox) Beat(ctx context.Context, every time.Duration) error {
 		now, err := due(tx, tx.Now)
 		if now {
 			store.Set(tx, "heartbeat", fmt.Sprint(tx.Millis()))
-			o.Tell(tx, journal.Fact{Kind: "HEARTBEAT"}, Message{Topic: Heartbeat, Title: "DungeonQ is running", Facts: []Fact{{Label: "Next in", Value: every.String()}}})
+			o.Tell(tx, journal.Fact{Kind: "HEARTBEAT"},
+				Message{Topic: Heartbeat, Title: "DungeonQ is running", Facts: []Fact{{Label: "Next in", Value: every.String()}}})
 		}
 		return err
 	})

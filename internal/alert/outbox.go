@@ -59,7 +59,8 @@ func Register(tx *store.Tx, channels []Channel, desk string) {
 	for _, h := range old {
 		if !slices.ContainsFunc(channels, func(c Channel) bool { return c.Name == h.Name }) {
 			tx.Exec(`DELETE FROM channel WHERE name = $1`, h.Name)
-			tx.Exec(`UPDATE alert SET state = 'FAILED', problem = 'its channel left the configuration' WHERE channel = $1 AND state = 'PENDING'`, h.Name)
+			tx.Exec(`UPDATE alert SET state = 'FAILED', problem = 'its channel left the configuration'
+				WHERE channel = $1 AND state = 'PENDING'`, h.Name)
 		}
 	}
 	for _, c := range channels {
@@ -80,7 +81,8 @@ func (o *Outbox) Raise(tx *store.Tx, m Message) {
 	channels, err := store.All(tx, store.Column[string], `SELECT name FROM channel`)
 	tx.Fail(err)
 	for _, channel := range channels {
-		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at, set_at) VALUES ($1, $2, $3, $4, $5, 'PENDING', $6, $6)`,
+		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at, set_at)
+			VALUES ($1, $2, $3, $4, $5, 'PENDING', $6, $6)`,
 			m.ID, channel, m.EventID, m.Incident, string(canon.JSON(m)), m.At)
 	}
 	tx.AfterCommit(func() {

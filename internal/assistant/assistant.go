@@ -109,7 +109,8 @@ func (s *Service) Handler() http.Handler {
 			web.Refuse(w, err)
 			return
 		}
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour)) // an apply waits for its readbacks; at worst the usual one stands
+		// An apply waits for its readbacks; at worst the usual deadline stands.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour))
 		mcp.Serve(w, r, maxBody, caller{s, session})
 	})
 }

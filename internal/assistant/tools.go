@@ -29,12 +29,15 @@ const (
 )
 
 var (
-	errSchema      = record.Refuse(record.Invalid, "SCHEMA_INVALID", "Send exactly the fields that the tool lists.")
-	errIdentifier  = record.Refuse(record.Invalid, "IDENTIFIER_INVALID", "An id is a lowercase letter and up to 63 more letters, digits, dots, hyphens or underscores.")
+	errSchema     = record.Refuse(record.Invalid, "SCHEMA_INVALID", "Send exactly the fields that the tool lists.")
+	errIdentifier = record.Refuse(record.Invalid, "IDENTIFIER_INVALID",
+		"An id is a lowercase letter and up to 63 more letters, digits, dots, hyphens or underscores.")
 	errAsset       = conflict("ASSET_CONFLICT", "No asset has this id and version, in a state that allows the effect.")
 	errObservation = conflict("OBSERVATION_UNAVAILABLE", "No open observation has this id and this asset.")
-	errInactive    = record.Refuse(record.Conflict, "GRANT_INACTIVE", "No approval is in force: it expired, or was denied or revoked. Ask a person.")
-	errClaim       = record.Refuse(record.Conflict, "CLAIM_CONFLICT", "An effect on this asset has no proven outcome. A person must reconcile it on the desk.")
+	errInactive    = record.Refuse(record.Conflict, "GRANT_INACTIVE",
+		"No approval is in force: it expired, or was denied or revoked. Ask a person.")
+	errClaim = record.Refuse(record.Conflict, "CLAIM_CONFLICT",
+		"An effect on this asset has no proven outcome. A person must reconcile it on the desk.")
 )
 
 var idPattern = regexp.MustCompile(`^[a-z][a-z0-9._-]{0,63}$`)
@@ -78,13 +81,15 @@ func describe() []schema.Tool {
 		},
 		{
 			Name: ToolSimulate, Description: "Analyse a synthetic scenario pack. It installs and changes nothing.",
-			Input: schema.Object(schema.Fields{"scenarioPack": scenario.Schema()}), Output: schema.Of[Reply[scenario.Result]](), ReadOnly: true,
+			Input:  schema.Object(schema.Fields{"scenarioPack": scenario.Schema()}),
+			Output: schema.Of[Reply[scenario.Result]](), ReadOnly: true,
 		},
 		{
 			Name: ToolRequest, Description: "Ask for one effect on an observed asset. Nothing changes until a person approves it.",
 			Input: schema.Object(schema.Fields{
 				"requestId": id("Your own id for the response. Repeat it to retry safely."), "eventId": id("An observation's id."),
-				"assetId": id("That observation's asset."), "expectedVersion": schema.Integer("The asset's current version.", 0, maxVersion),
+				"assetId":         id("That observation's asset."),
+				"expectedVersion": schema.Integer("The asset's current version.", 0, maxVersion),
 			}),
 			Output: schema.Of[Reply[record.Response]](),
 		},
@@ -94,7 +99,8 @@ func describe() []schema.Tool {
 		},
 		{
 			Name: ToolVerify, Description: "Check a receipt's signature against this installation's key.",
-			Input: schema.Object(schema.Fields{"receipt": schema.Of[record.Receipt]()}), Output: schema.Of[Reply[Verdict]](), ReadOnly: true,
+			Input:  schema.Object(schema.Fields{"receipt": schema.Of[record.Receipt]()}),
+			Output: schema.Of[Reply[Verdict]](), ReadOnly: true,
 		},
 		{
 			Name: ToolExport, Description: "Export a response with its receipt, for checking offline.",
@@ -165,7 +171,8 @@ func (c caller) run(ctx context.Context, tool string, arguments []byte) (any, er
 		return c.session.Status(ctx)
 	case ToolSimulate:
 		var in Upload // what is wrong inside the pack is for its validator to say
-		if json.Unmarshal(arguments, &in, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil || in.ScenarioPack == nil {
+		if json.Unmarshal(arguments, &in, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true),
+			jsontext.AllowInvalidUTF8(true)) != nil || in.ScenarioPack == nil {
 			return nil, errSchema
 		}
 		return scenario.Simulate(in.ScenarioPack)

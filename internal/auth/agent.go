@@ -37,7 +37,8 @@ func (a Agent) Authorize(r store.Reader, right Right) (string, error) {
 		name string
 		kind Kind
 	}
-	agent, err := store.One(r, func(a *row) []any { return []any{&a.name, &a.kind} }, `SELECT name, kind FROM agent WHERE token_hash = $1`, a.hash)
+	agent, err := store.One(r, func(a *row) []any { return []any{&a.name, &a.kind} },
+		`SELECT name, kind FROM agent WHERE token_hash = $1`, a.hash)
 	if err != nil {
 		return "", store.Or(err, web.ErrToken)
 	}
@@ -69,7 +70,8 @@ type Token struct {
 
 // Tokens returns them all, by name.
 func Tokens(r store.Reader) ([]Token, error) {
-	return store.All(r, func(t *Token) []any { return []any{&t.Name, &t.Kind, &t.CreatedAt} }, `SELECT name, kind, created_at FROM agent ORDER BY name`)
+	return store.All(r, func(t *Token) []any { return []any{&t.Name, &t.Kind, &t.CreatedAt} },
+		`SELECT name, kind, created_at FROM agent ORDER BY name`)
 }
 
 // IssueToken makes a named token. Only its hash is kept.

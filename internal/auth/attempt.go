@@ -57,7 +57,8 @@ func (p *People) try(ctx context.Context, a attempt, then func(tx *store.Tx, met
 // judge checks the second factor, against the account as it is now: it may
 // have changed while the password was being hashed.
 func (p *People) judge(tx *store.Tx, a attempt) (method string, err error) {
-	who, err := store.One(tx, (*account).columns, `SELECT `+accountColumns+` FROM member WHERE id = $1 AND password = $2`, a.who.ID, a.who.password)
+	who, err := store.One(tx, (*account).columns,
+		`SELECT `+accountColumns+` FROM member WHERE id = $1 AND password = $2`, a.who.ID, a.who.password)
 	if err != nil {
 		return "", store.Or(err, ErrFailed)
 	}

@@ -22,11 +22,13 @@ func (p *People) Invite(ctx context.Context, s Session, proof Proof, name string
 	token := secret.Token()
 	err := p.administer(ctx, s, proof, func(tx *store.Tx) error {
 		if role == Owner && twoDecide(tx) {
-			return ErrSecondOwner.Saying("A target needs two approvals, so invite them as an operator. Two Owners can then each change their role.")
+			return ErrSecondOwner.Saying(
+				"A target needs two approvals, so invite them as an operator. Two Owners can then each change their role.")
 		}
 		tx.Exec(`DELETE FROM member WHERE name = $1 AND password = ''`, name)
 		if reserved.MatchString(name) || tx.Exec(`INSERT INTO member (id, name, role, password, invitation, invited_by, invited_at)
-			VALUES ($1, $2, $3, '', $4, $5, $6) ON CONFLICT DO NOTHING`, secret.ID("member"), name, string(role), token.Hash(), s.member.ID, tx.Millis()) == 0 {
+			VALUES ($1, $2, $3, '', $4, $5, $6) ON CONFLICT DO NOTHING`,
+			secret.ID("member"), name, string(role), token.Hash(), s.member.ID, tx.Millis()) == 0 {
 			return errNameTaken
 		}
 		p.changed(tx, "MEMBER_INVITED", name, change{s.member.Name, role})

@@ -85,7 +85,8 @@ func (p *People) Login(ctx context.Context, l Login) (Grant, error) {
 
 func signIn(tx *store.Tx, g Grant, source, method string) {
 	startSession(tx, g.Member, g.Session)
-	journal.Append(tx, journal.Fact{Kind: "LOGIN_SUCCEEDED", Subject: g.Member.Name, Details: attemptDetails{Source: source, Method: method}})
+	journal.Append(tx,
+		journal.Fact{Kind: "LOGIN_SUCCEEDED", Subject: g.Member.Name, Details: attemptDetails{Source: source, Method: method}})
 }
 
 // device marks a browser as having signed in. A new password forgets them all.

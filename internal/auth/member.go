@@ -44,7 +44,8 @@ func normalName(name string) string { return strings.ToLower(strings.TrimSpace(n
 
 // Found makes an installation's first Owner.
 func Found(tx *store.Tx, name string, g Generated) {
-	tx.Swap(`INSERT INTO member (id, name, role, password, password_tag) SELECT $1, $2, 'owner', $3, $4 WHERE NOT EXISTS (SELECT 1 FROM member)`,
+	tx.Swap(`INSERT INTO member (id, name, role, password, password_tag)
+		SELECT $1, $2, 'owner', $3, $4 WHERE NOT EXISTS (SELECT 1 FROM member)`,
 		secret.ID("member"), name, g.hash, g.tag)
 	journal.Append(tx, journal.Fact{Kind: "OWNER_CREATED", Subject: name})
 }

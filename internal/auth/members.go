@@ -12,11 +12,13 @@ import (
 var (
 	ErrNoMember   = record.Refuse(record.NotFound, "MEMBER_NOT_FOUND", "There is no such member. List the members to find them.")
 	ErrLastOwner  = record.Refuse(record.Conflict, "LAST_OWNER", "There must always be an Owner. Make another one first.")
-	ErrInvitation = record.Refuse(record.Unauthenticated, "INVITATION_INVALID", "This invitation was used, or has expired. Ask an Owner for a new one.")
-	errNameTaken  = record.Refuse(record.Conflict, "USERNAME_TAKEN", "That username is taken. Choose another.")
-	errName       = record.Refuse(record.Invalid, "USERNAME_INVALID", "A username is 1 to 64 letters, digits, dots, hyphens, underscores or @.")
-	errRoleName   = record.Refuse(record.Invalid, "ROLE_INVALID", "A role is owner, operator or auditor.")
-	errWeak       = record.Refuse(record.Invalid, "PASSWORD_INVALID", "A password is 12 to 256 characters.")
+	ErrInvitation = record.Refuse(record.Unauthenticated, "INVITATION_INVALID",
+		"This invitation was used, or has expired. Ask an Owner for a new one.")
+	errNameTaken = record.Refuse(record.Conflict, "USERNAME_TAKEN", "That username is taken. Choose another.")
+	errName      = record.Refuse(record.Invalid, "USERNAME_INVALID",
+		"A username is 1 to 64 letters, digits, dots, hyphens, underscores or @.")
+	errRoleName = record.Refuse(record.Invalid, "ROLE_INVALID", "A role is owner, operator or auditor.")
+	errWeak     = record.Refuse(record.Invalid, "PASSWORD_INVALID", "A password is 12 to 256 characters.")
 )
 
 var (

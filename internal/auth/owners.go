@@ -7,7 +7,8 @@ import (
 
 // ErrSecondOwner means that a change is noted, and waits for another Owner to make it too.
 var ErrSecondOwner = record.Refuse(record.Conflict, "SECOND_OWNER_REQUIRED",
-	"A target needs two approvals, so who is an Owner is for two Owners to say. This is noted; a different Owner must make the same change within 48 hours.")
+	"A target needs two approvals, so who is an Owner is for two Owners to say. "+
+		"This is noted; a different Owner must make the same change within 48 hours.")
 
 func owners(tx *store.Tx) int {
 	n, err := store.Value[int](tx, `SELECT count(*) FROM member WHERE role = 'owner' AND password <> ''`)

@@ -20,9 +20,10 @@ import (
 )
 
 var (
-	errNoPasskeys = record.Refuse(record.Conflict, "PASSKEY_UNAVAILABLE", "Passkeys need the desk to have a host name. Set publicUrl.owner.")
-	errPasskey    = ErrFailed.Saying("The passkey was not accepted. Try again.")
-	b64           = base64.RawURLEncoding
+	errNoPasskeys = record.Refuse(record.Conflict, "PASSKEY_UNAVAILABLE",
+		"Passkeys need the desk to have a host name. Set publicUrl.owner.")
+	errPasskey = ErrFailed.Saying("The passkey was not accepted. Try again.")
+	b64        = base64.RawURLEncoding
 )
 
 // ServeAt says where the desk is reached. Passkeys work at that origin only.
@@ -89,14 +90,16 @@ func (p *People) assert(ctx context.Context, s Session, digest string, answer js
 	}
 	challenge := parsed.Response.CollectedClientData.Challenge
 	credential, err := p.relying.ValidateLogin(h, webauthn.SessionData{
-		Challenge: challenge, RelyingPartyID: p.relying.Config.RPID, UserID: h.WebAuthnID(), UserVerification: protocol.VerificationRequired,
+		Challenge: challenge, RelyingPartyID: p.relying.Config.RPID,
+		UserID: h.WebAuthnID(), UserVerification: protocol.VerificationRequired,
 	}, parsed)
 	if err != nil || credential.Authenticator.CloneWarning {
 		return errPasskey
 	}
 	return p.db.Update(ctx, func(tx *store.Tx) error {
 		// It may have been removed meanwhile.
-		if tx.Exec(`DELETE FROM passkey WHERE member = $1 AND id = $2`, h.ID, b64.EncodeToString(credential.ID)) == 0 || !p.spend(tx, challenge, s.hash, digest) {
+		if tx.Exec(`DELETE FROM passkey WHERE member = $1 AND id = $2`, h.ID, b64.EncodeToString(credential.ID)) == 0 ||
+			!p.spend(tx, challenge, s.hash, digest) {
 			return errPasskey
 		}
 		p.keep(tx, h.ID, credential)
@@ -117,7 +120,8 @@ func (p *People) BeginPasskey(ctx context.Context, s Session, proof Proof) (json
 	}
 	creation, _, err := p.relying.BeginRegistration(h, webauthn.WithExclusions(webauthn.Credentials(h.credentials).CredentialDescriptors()),
 		webauthn.WithAuthenticatorSelection(protocol.AuthenticatorSelection{
-			ResidentKey: protocol.ResidentKeyRequirementRequired, RequireResidentKey: new(true), UserVerification: protocol.VerificationRequired,
+			ResidentKey:        protocol.ResidentKeyRequirementRequired,
+			RequireResidentKey: new(true), UserVerification: protocol.VerificationRequired,
 		}))
 	if err != nil {
 		return nil, err

@@ -46,7 +46,8 @@ func (p *People) changed(tx *store.Tx, kind, who string, c change) {
 	}
 }
 
-var errFactor = record.Refuse(record.Forbidden, "SECOND_FACTOR_REQUIRED", "Another Owner has a second factor, so this takes one. Set yours up on your account page.")
+var errFactor = record.Refuse(record.Forbidden, "SECOND_FACTOR_REQUIRED",
+	"Another Owner has a second factor, so this takes one. Set yours up on your account page.")
 
 // administer runs fn once an Owner has proved themselves again.
 func (p *People) administer(ctx context.Context, s Session, proof Proof, fn func(*store.Tx) error) error {
@@ -55,7 +56,8 @@ func (p *People) administer(ctx context.Context, s Session, proof Proof, fn func
 			return err
 		}
 		all, err := Members(tx)
-		if err != nil || method == PasswordAlone && slices.ContainsFunc(all, func(m Member) bool { return m.Role == Owner && m.HasFactor() }) {
+		if err != nil ||
+			method == PasswordAlone && slices.ContainsFunc(all, func(m Member) bool { return m.Role == Owner && m.HasFactor() }) {
 			return cmp.Or(err, error(errFactor))
 		}
 		return fn(tx)

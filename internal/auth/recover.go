@@ -13,11 +13,13 @@ import (
 func (p *People) Recover(ctx context.Context, _ Host, name string) (secret.Value, error) {
 	g := p.Generate()
 	err := p.db.Update(ctx, func(tx *store.Tx) error {
-		m, err := store.One(tx, (*Member).columns, `SELECT `+memberColumns+` FROM member WHERE name = $1 AND password <> ''`, canon.Clip(normalName(name), 100))
+		m, err := store.One(tx, (*Member).columns,
+			`SELECT `+memberColumns+` FROM member WHERE name = $1 AND password <> ''`, canon.Clip(normalName(name), 100))
 		if err != nil {
 			return store.Or(err, ErrNoMember.Saying("No member has that username."))
 		}
-		tx.Swap(`UPDATE member SET password = $1, password_tag = $2, totp = '', totp_pending = '', totp_step = 0 WHERE id = $3`, g.hash, g.tag, m.ID)
+		tx.Swap(`UPDATE member SET password = $1, password_tag = $2, totp = '', totp_pending = '', totp_step = 0 WHERE id = $3`,
+			g.hash, g.tag, m.ID)
 		tx.Exec(`DELETE FROM throttle WHERE bucket = $1`, "holder "+m.ID)
 		forget(tx, m)
 		p.distrust(tx, m)

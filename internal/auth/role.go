@@ -13,7 +13,8 @@ import (
 
 // Refusals of a caller.
 var (
-	ErrSignIn = record.Refuse(record.Unauthenticated, "SIGN_IN_REQUIRED", "Sign in first. A session ends after 30 idle minutes, or 12 hours.")
+	ErrSignIn = record.Refuse(record.Unauthenticated, "SIGN_IN_REQUIRED",
+		"Sign in first. A session ends after 30 idle minutes, or 12 hours.")
 	ErrFailed = record.Refuse(record.Unauthenticated, "AUTH_FAILED",
 		"The password or one-time code is not right. Each code works once: wait for the next one if you have just used it.")
 	ErrRole = record.Refuse(record.Forbidden, "ROLE_FORBIDDEN", "Your role may not do this. Ask an Owner.")

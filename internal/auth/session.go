@@ -50,7 +50,8 @@ func (p *People) Session(ctx context.Context, token secret.Value, active bool) (
 		created, seen int64
 	}
 	s, err := store.One(p.db.Read(ctx), func(s *row) []any { return append(s.columns(), &s.created, &s.seen) },
-		`SELECT `+accountColumns+`, created_at, seen_at FROM session JOIN member ON member.id = session.member WHERE hash = $1`, token.Hash())
+		`SELECT `+accountColumns+`, created_at, seen_at FROM session JOIN member ON member.id = session.member WHERE hash = $1`,
+		token.Hash())
 	if err != nil {
 		return Session{}, store.Or(err, ErrSignIn)
 	}

@@ -58,7 +58,8 @@ func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) 
 			charge(tx, s.bucket())
 			return store.Keep(ErrFailed.Saying("That code is not right. Check the clock on your device, and try the next code."))
 		}
-		tx.Swap(`UPDATE member SET totp = $1, totp_pending = '', totp_step = $2 WHERE id = $3`, p.ring.Seal("totp "+s.member.ID, key), step, s.member.ID)
+		tx.Swap(`UPDATE member SET totp = $1, totp_pending = '', totp_step = $2 WHERE id = $3`,
+			p.ring.Seal("totp "+s.member.ID, key), step, s.member.ID)
 		s.endOthers(tx)
 		codes = p.issueRecoveryCodes(tx, s.member)
 		p.changed(tx, "TOTP_ENROLLED", s.member.Name, change{By: s.member.Name})

@@ -14,7 +14,8 @@ import (
 func (a *app) alert() *cobra.Command {
 	var f homeFlags
 	cmd := &cobra.Command{
-		Use: "test", Short: "Send one message on each channel, and say what came of it", Example: "  dungeonq alert test --data-dir data", Args: cobra.NoArgs,
+		Use: "test", Short: "Send one message on each channel, and say what came of it",
+		Example: "  dungeonq alert test --data-dir data", Args: cobra.NoArgs,
 	}
 	f.define(cmd)
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {

@@ -8,6 +8,12 @@ import (
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
+const (
+	afterBackup  = "It leaves out the key file and the configuration. Keep the key safe, and apart: nothing restores without it."
+	afterRestore = "Sessions, approvals, invitations, recovery codes and assistants' and Observers' tokens have ended. " +
+		"Members, passwords and decoys are as they were in the backup, so review them. The server reads each target back when it starts."
+)
+
 type fileDone struct {
 	File string `json:"file"`
 	Note string `json:"note"`
@@ -16,13 +22,14 @@ type fileDone struct {
 func (a *app) backup() *cobra.Command {
 	var out string
 	cmd := a.onHost(&cobra.Command{
-		Use: "backup", Short: "Copy the database to a new file, while the server runs", Example: "  dungeonq backup --data-dir data --out monday.db",
+		Use: "backup", Short: "Copy the database to a new file, while the server runs",
+		Example: "  dungeonq backup --data-dir data --out monday.db",
 	}, func(ctx context.Context, i *server.Installation, _ []string) error {
-		err := i.Backup(ctx, out)
-		if done := (fileDone{out, "It leaves out the key file and the configuration. Keep the key safe, and apart: nothing restores without it."}); err == nil {
-			a.emit(done, func() { a.say("Wrote %s. %s", out, done.Note) })
+		if err := i.Backup(ctx, out); err != nil {
+			return err
 		}
-		return err
+		a.emit(fileDone{out, afterBackup}, func() { a.say("Wrote %s. %s", out, afterBackup) })
+		return nil
 	})
 	cmd.Flags().StringVar(&out, "out", "", "the new file")
 	require(cmd, "out")
@@ -38,14 +45,14 @@ func (a *app) restore() *cobra.Command {
 	f.define(cmd)
 	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
 		home, _, err := f.home()
-		if err == nil {
-			err = home.Restore(ctx, args[0])
+		if err != nil {
+			return err
 		}
-		if done := (fileDone{args[0], "Sessions, approvals, invitations, recovery codes and assistants' and Observers' tokens have ended. " +
-			"Members, passwords and decoys are as they were in the backup, so review them. The server reads each target back when it starts."}); err == nil {
-			a.emit(done, func() { a.say("Restored %s. %s", done.File, done.Note) })
+		if err := home.Restore(ctx, args[0]); err != nil {
+			return err
 		}
-		return err
+		a.emit(fileDone{args[0], afterRestore}, func() { a.say("Restored %s. %s", args[0], afterRestore) })
+		return nil
 	})
 	return cmd
 }

@@ -50,7 +50,9 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON only, one object a line")
-	root.AddCommand(a.initialise(), a.serve(), a.decoy(), a.alert(), a.target(), a.user(), a.backup(), a.restore(), a.prune(), a.defense(), a.assistant(), a.simulate(), a.study(), a.proof(), a.export(), a.verify(), a.report(), a.key(), a.doctor(), a.call(), a.connect(), a.observer(), a.version())
+	root.AddCommand(a.initialise(), a.serve(), a.decoy(), a.alert(), a.target(), a.user(), a.backup(), a.restore(), a.prune(), a.defense(),
+		a.assistant(), a.simulate(), a.study(), a.proof(), a.export(), a.verify(),
+		a.report(), a.key(), a.doctor(), a.call(), a.connect(), a.observer(), a.version())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, path := range []string{"help", "completion", "completion bash", "completion zsh", "completion fish", "completion powershell"} {

@@ -16,7 +16,8 @@ import (
 )
 
 func (a *app) decoy() *cobra.Command {
-	return group("decoy", "Plant, list, try and revoke decoys, also while the server runs", a.decoyAdd(), a.decoyList(), a.decoyTest(), a.decoyRevoke())
+	return group("decoy", "Plant, list, try and revoke decoys, also while the server runs",
+		a.decoyAdd(), a.decoyList(), a.decoyTest(), a.decoyRevoke())
 }
 
 func (a *app) decoyAdd() *cobra.Command {
@@ -26,7 +27,8 @@ func (a *app) decoyAdd() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "add NAME", Short: "Make a decoy and print its bait, or load an inventory", Args: cobra.MaximumNArgs(1),
-		Example: "  dungeonq decoy add ci-runner --data-dir data --theme billing --host ci-7 --guards orders-db\n  dungeonq decoy add --csv decoys.csv --data-dir data",
+		Example: "  dungeonq decoy add ci-runner --data-dir data --theme billing --host ci-7 --guards orders-db\n" +
+			"  dungeonq decoy add --csv decoys.csv --data-dir data",
 	}
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&s.Kind), "kind", "mcp", "mcp, canarytokens or opencanary")
@@ -92,7 +94,8 @@ func (a *app) decoyList() *cobra.Command {
 				a.say("There are no decoys. Make one with `dungeonq decoy add`.")
 			}
 			table(a, all, "NAME\tKIND\tSTATE\tGUARDS\tHOST\tPERSON\tPATH", func(d decoy.Decoy) []string {
-				return []string{d.Name, cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(page.Words(d.State())), strings.Join(d.Guards, ","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
+				return []string{d.Name, cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(page.Words(d.State())), strings.Join(d.Guards,
+					","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
 			})
 			return nil
 		})
@@ -126,7 +129,8 @@ func (a *app) decoyTest() *cobra.Command {
 
 func (a *app) decoyRevoke() *cobra.Command {
 	return a.onHost(&cobra.Command{
-		Use: "revoke NAME", Short: "End a decoy; its record stays", Example: "  dungeonq decoy revoke ci-runner --data-dir data", Args: cobra.ExactArgs(1),
+		Use: "revoke NAME", Short: "End a decoy; its record stays",
+		Example: "  dungeonq decoy revoke ci-runner --data-dir data", Args: cobra.ExactArgs(1),
 	}, checked(func(ctx context.Context, i *server.Installation, args []string) error {
 		d, err := i.Planter.Revoke(ctx, auth.Host{}, args[0])
 		if err == nil {

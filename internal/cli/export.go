@@ -68,7 +68,8 @@ func noSuchIncident(r store.Reader) error {
 
 func (a *app) key() *cobra.Command {
 	return a.onHost(&cobra.Command{
-		Use: "key", Short: "Print the public key that verifies this installation's evidence", Example: "  dungeonq key --data-dir data > key.pem",
+		Use: "key", Short: "Print the public key that verifies this installation's evidence",
+		Example: "  dungeonq key --data-dir data > key.pem",
 	}, func(_ context.Context, i *server.Installation, _ []string) error {
 		key := record.Publish(i.Ring.Public())
 		a.emit(key, func() { a.text(key.PublicKey) })

@@ -16,7 +16,9 @@ import (
 
 func (a *app) initialise() *cobra.Command {
 	var f homeFlags
-	cmd := &cobra.Command{Use: "init", Short: "Write a commented configuration to start from", Example: "  dungeonq init --data-dir data", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "init", Short: "Write a commented configuration to start from", Example: "  dungeonq init --data-dir data", Args: cobra.NoArgs,
+	}
 	f.define(cmd)
 	cmd.RunE = a.run(func(context.Context, []string) error {
 		path := cmp.Or(f.config, filepath.Join(f.dir, config.FileName))

@@ -29,7 +29,8 @@ func (a *app) defense() *cobra.Command {
 		return a.launch(ctx, "defense", f, func(ctx context.Context, common lab.Common) (*server.Server, server.Ready, error) {
 			l, err := lab.StartDefense(ctx, lab.DefenseOptions{
 				Common: common, ActorPort: int(actorPort),
-				Seed: given(cmd, "seed", &c.Seed), Depth: given(cmd, "depth", &c.Depth), Presentation: given(cmd, "presentation", &c.Presentation),
+				Seed: given(cmd, "seed", &c.Seed), Depth: given(cmd, "depth", &c.Depth),
+				Presentation: given(cmd, "presentation", &c.Presentation),
 			})
 			if err != nil {
 				return nil, server.Ready{}, err

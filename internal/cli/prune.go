@@ -13,7 +13,8 @@ import (
 func (a *app) prune() *cobra.Command {
 	var days uint16
 	cmd := a.onHost(&cobra.Command{
-		Use: "prune", Short: "Drop the call details of incidents that were closed long ago", Example: "  dungeonq prune --data-dir data --days 90",
+		Use: "prune", Short: "Drop the call details of incidents that were closed long ago",
+		Example: "  dungeonq prune --data-dir data --days 90",
 	}, checked(func(ctx context.Context, i *server.Installation, _ []string) error {
 		pruned, err := incident.Prune(ctx, i.Notary, time.Now().AddDate(0, 0, -int(days)))
 		if err == nil {

@@ -49,7 +49,8 @@ func (a *app) serve() *cobra.Command {
 			if passwordFile != "" {
 				a.say("\nThe first password is in %s. Read it, then delete that file.", passwordFile)
 			}
-			a.say("\nPlant a decoy, and print each MCP client's configuration for it, with:\n  %s decoy add NAME %s", invocation(), f.String())
+			a.say("\nPlant a decoy, and print each MCP client's configuration for it, with:\n  %s decoy add NAME %s",
+				invocation(), f.String())
 		})
 		if len(plan.Channels) == 0 {
 			slog.Warn("no alert channel is configured, so nobody will be told of a contact")

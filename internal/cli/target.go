@@ -49,7 +49,8 @@ func (a *app) target() *cobra.Command {
 			r := targetReport{Target: t.Describe().Name, Checks: t.Inspect(ctx), Notes: t.Preview(ctx)}
 			for _, v := range revived {
 				if v.Target == r.Target {
-					r.Checks = append(r.Checks, target.Precondition{Name: "replaced secrets stay dead", Detail: "one is live again at " + strings.Join(v.Routes, ", ") + "; rotate again"})
+					r.Checks = append(r.Checks, target.Precondition{Name: "replaced secrets stay dead", Detail: "one is live again at " +
+						strings.Join(v.Routes, ", ") + "; rotate again"})
 				}
 			}
 			reports = append(reports, r)

@@ -18,7 +18,9 @@ func (a *app) user() *cobra.Command {
 	}, checked(func(ctx context.Context, i *server.Installation, args []string) error {
 		if len(args) == 0 {
 			members, err := auth.Members(i.DB.Read(ctx))
-			if members = slices.DeleteFunc(members, func(m auth.Member) bool { return m.Role != auth.Owner }); err != nil || len(members) != 1 {
+			if members = slices.DeleteFunc(members, func(m auth.Member) bool {
+				return m.Role != auth.Owner
+			}); err != nil || len(members) != 1 {
 				return cmp.Or(err, error(errUsage.Saying("there are several Owners; name the member to recover.")))
 			}
 			args = []string{members[0].Name}
@@ -29,7 +31,8 @@ func (a *app) user() *cobra.Command {
 				Username string `json:"username"`
 				Password string `json:"password"`
 			}{args[0], password.Reveal()}, func() {
-				a.say("The new password of %s is %s\nSign in and set up a second factor now. This is journaled and alerted.", args[0], password.Reveal())
+				a.say("The new password of %s is %s\nSign in and set up a second factor now. This is journaled and alerted.",
+					args[0], password.Reveal())
 			})
 		}
 		return err

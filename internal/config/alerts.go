@@ -37,8 +37,11 @@ func (c *Config) Channels() ([]alert.Channel, error) {
 	seen := map[string]bool{}
 	for i, a := range c.Alerts {
 		at := fmt.Sprint("alerts.", i)
-		build := map[string]func(string, Alert) (alert.Sender, error){"webhook": c.posted, "slack": c.posted, "teams": c.posted, "smtp": c.mailed}[a.Kind]
-		if err := cmp.Or(c.unique(seen, at+".name", a.Name), c.doc.Need(build != nil, at+".kind", "must be webhook, slack, teams or smtp")); err != nil {
+		build := map[string]func(string, Alert) (alert.Sender, error){
+			"webhook": c.posted, "slack": c.posted, "teams": c.posted, "smtp": c.mailed,
+		}[a.Kind]
+		if err := cmp.Or(c.unique(seen, at+".name", a.Name),
+			c.doc.Need(build != nil, at+".kind", "must be webhook, slack, teams or smtp")); err != nil {
 			return nil, err
 		}
 		sender, err := build(at, a)
@@ -67,7 +70,8 @@ func (c *Config) posted(at string, a Alert) (alert.Sender, error) {
 	key, err := c.reveal(at+".secret", a.Secret)
 	sender, errKey := channel.NewWebhook(to, key)
 	return sender, cmp.Or(c.only(at, a.Kind, a, "url", "secret", "proxy"), err,
-		c.doc.Need(errKey == nil, at+".secret", "must be whsec_ and the base64 of 24 to 64 random bytes, as from: echo whsec_$(openssl rand -base64 32)"))
+		c.doc.Need(errKey == nil, at+".secret",
+			"must be whsec_ and the base64 of 24 to 64 random bytes, as from: echo whsec_$(openssl rand -base64 32)"))
 }
 
 func (c *Config) mailed(at string, a Alert) (_ alert.Sender, err error) {
@@ -83,10 +87,13 @@ func (c *Config) mailed(at string, a Alert) (_ alert.Sender, err error) {
 	}
 	isAddress := func(text string) bool { _, err := mail.ParseAddress(text); return err == nil }
 	return m, cmp.Or(c.only(at, a.Kind, a, "host", "port", "security", "username", "password", "from", "to"), err,
-		c.doc.Need(a.Host != "" && (!strings.ContainsAny(a.Host, ":/") || net.ParseIP(a.Host) != nil), at+".host", "must be the relay's name alone; the port goes in port"),
+		c.doc.Need(a.Host != "" && (!strings.ContainsAny(a.Host, ":/") || net.ParseIP(a.Host) != nil), at+".host",
+			"must be the relay's name alone; the port goes in port"),
 		c.doc.Need(known, at+".security", "must be starttls, tls or none"),
 		c.doc.Need(m.Password.IsZero() || a.Username != "", at+".username", "is needed with a password"),
-		c.doc.Need(m.Password.IsZero() || m.Security != channel.PlainText || web.Loopback(a.Host), at+".security", "is none, which would send the password in the clear"),
+		c.doc.Need(m.Password.IsZero() || m.Security != channel.PlainText || web.Loopback(a.Host), at+".security",
+			"is none, which would send the password in the clear"),
 		c.doc.Need(isAddress(a.From), at+".from", "must be a mail address"),
-		c.doc.Need(len(a.To) > 0 && !slices.ContainsFunc(a.To, func(to string) bool { return !isAddress(to) }), at+".to", "must be a list of mail addresses"))
+		c.doc.Need(len(a.To) > 0 && !slices.ContainsFunc(a.To, func(to string) bool { return !isAddress(to) }), at+".to",
+			"must be a list of mail addresses"))
 }

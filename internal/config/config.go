@@ -117,7 +117,8 @@ var namePattern = regexp.MustCompile(`^[a-z][a-z0-9._-]{0,63}$`)
 func (c *Config) unique(seen map[string]bool, path, name string) error {
 	defer func() { seen[name] = true }()
 	return cmp.Or(
-		c.doc.Need(namePattern.MatchString(name), path, "must be a lowercase letter and then letters, digits, dots, hyphens or underscores"),
+		c.doc.Need(namePattern.MatchString(name), path,
+			"must be a lowercase letter and then letters, digits, dots, hyphens or underscores"),
 		c.doc.Need(!seen[name], path, "repeats an earlier name"))
 }
 

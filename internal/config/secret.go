@@ -1,7 +1,6 @@
 package config
 
 import (
-	_ "embed"
 	"net/url"
 	"os"
 	"strings"

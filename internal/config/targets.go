@@ -64,7 +64,8 @@ func (c *Config) LoadTargets() (actual []target.Real, synthetic []Target, _ erro
 	for i, t := range c.Targets {
 		at := fmt.Sprint("targets.", i)
 		t.Approvals = cmp.Or(t.Approvals, 1)
-		err := cmp.Or(c.unique(seen, at+".name", t.Name), c.doc.Need(t.Approvals == 1 || t.Approvals == 2, at+".approvals", "must be 1 or 2"))
+		err := cmp.Or(c.unique(seen, at+".name", t.Name),
+			c.doc.Need(t.Approvals == 1 || t.Approvals == 2, at+".approvals", "must be 1 or 2"))
 		if err == nil && t.Kind == "synthetic" {
 			synthetic, err = append(synthetic, t), c.only(at, t.Kind, t, "approvals")
 		} else if err == nil {
@@ -94,7 +95,8 @@ func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
 			err = cmp.Or(err, missing)
 		}
 		r.Service = program.Service{Command: command, Target: t.Name}
-		err = cmp.Or(c.only(at, t.Kind, t, append(common, "command", "env")...), c.doc.Need(len(t.Command) > 0, at+".command", "must be a program and its arguments, as a list"), err)
+		err = cmp.Or(c.only(at, t.Kind, t, append(common, "command", "env")...),
+			c.doc.Need(len(t.Command) > 0, at+".command", "must be a program and its arguments, as a list"), err)
 	default:
 		err = c.doc.Fault(at+".kind", "must be postgres, exec or synthetic")
 	}
@@ -114,7 +116,9 @@ func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
 	// A Secret encodes as "redacted", so a new password for the rotator fences nothing, while a new host does.
 	r.Description = target.Description{
 		Name: t.Name, Kind: t.Kind, Effect: record.Rotate, Approvals: t.Approvals, Before: target.Active, After: target.Rotated,
-		ConfigDigest: canon.Digest([]any{t.Name, t.Kind, t.Approvals, t.Store, t.Consumers, checked, t.Role, t.Probe, t.Command, t.Env, r.Service.Routes()}),
+		ConfigDigest: canon.Digest([]any{
+			t.Name, t.Kind, t.Approvals, t.Store, t.Consumers, checked, t.Role, t.Probe, t.Command, t.Env, r.Service.Routes(),
+		}),
 	}
 	return r, nil
 }
@@ -159,7 +163,8 @@ func (c *Config) consumer(at string, in Consumer, seen map[string]bool, timeout 
 			out.Health = secret.New(u.String())
 		}
 	}
-	return out, cmp.Or(c.unique(seen, at+".name", in.Name), err, c.doc.Need(len(in.Reload) > 0 || !in.Health.IsZero(), at, "needs reload, health or both"))
+	return out, cmp.Or(c.unique(seen, at+".name", in.Name), err,
+		c.doc.Need(len(in.Reload) > 0 || !in.Health.IsZero(), at, "needs reload, health or both"))
 }
 
 func (c *Config) store(at string, s Store) (rotation.Store, error) {
@@ -175,7 +180,8 @@ func (c *Config) store(at string, s Store) (rotation.Store, error) {
 		return nil, c.doc.Fault(at+".url", "must be Vault's https address")
 	}
 	v := rotation.Vault{
-		URL: u.JoinPath("v1", cmp.Or(s.Mount, "secret"), "data", s.Path).String(), Field: cmp.Or(s.Field, "password"), Namespace: s.Namespace,
+		URL:   u.JoinPath("v1", cmp.Or(s.Mount, "secret"), "data", s.Path).String(),
+		Field: cmp.Or(s.Field, "password"), Namespace: s.Namespace,
 		Token: func() (secret.Value, error) { return c.reveal(at+".token", s.Token) },
 	}
 	_, errToken := v.Token()

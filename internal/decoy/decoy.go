@@ -60,7 +60,8 @@ const selectDecoy = `SELECT id, sequence, name, kind, theme, guards, world_id, e
 func (d *Decoy) columns() []any {
 	return []any{
 		&d.ID, &d.Sequence, &d.Name, &d.Kind, &d.Theme, store.JSON(&d.Guards), &d.WorldID, &d.Epoch, &d.Pack,
-		&d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, store.JSON(&d.Labels), &d.AlertOnConnect, &d.Connections, &d.ConnectedAt, &d.Incidents,
+		&d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, store.JSON(&d.Labels),
+		&d.AlertOnConnect, &d.Connections, &d.ConnectedAt, &d.Incidents,
 	}
 }
 
@@ -117,7 +118,8 @@ func Plant(tx *store.Tx, by string, d Decoy, token secret.Value, m *world.Map) D
 
 // Relabel stores what can change of a decoy.
 func Relabel(tx *store.Tx, by string, d Decoy) {
-	tx.Swap(`UPDATE decoy SET guards = $1, labels = $2, on_connect = $3 WHERE id = $4`, string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), store.Flag(d.AlertOnConnect), d.ID)
+	tx.Swap(`UPDATE decoy SET guards = $1, labels = $2, on_connect = $3 WHERE id = $4`,
+		string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), store.Flag(d.AlertOnConnect), d.ID)
 	d.journal(tx, "DECOY_RELABELLED", by)
 }
 
@@ -134,7 +136,8 @@ func Revoke(tx *store.Tx, by, key string) (Decoy, error) {
 
 // Credential returns what the world of an incident issues, or the zero secret if there is no such world.
 func Credential(r store.Reader, incidentID string) (secret.Value, error) {
-	d, err := store.One(r, (*Decoy).columns, selectDecoy+`WHERE kind = 'mcp' AND id = (SELECT decoy FROM incident WHERE id = $1)`, incidentID)
+	d, err := store.One(r, (*Decoy).columns,
+		selectDecoy+`WHERE kind = 'mcp' AND id = (SELECT decoy FROM incident WHERE id = $1)`, incidentID)
 	if errors.Is(err, store.ErrNoRow) {
 		return secret.Value{}, nil
 	} else if err != nil {

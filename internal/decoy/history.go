@@ -46,7 +46,8 @@ func (d Decoy) At(r store.Reader, revision int) (*world.State, error) {
 	}
 	s, err := world.Restore(start.Map, snapshot)
 	if err != nil {
-		return nil, fmt.Errorf("step %d of %s was altered: %v", revision, d.Name, err) //nolint:errorlint // not a refusal that an Actor may see
+		//nolint:errorlint // not a refusal that an Actor may see
+		return nil, fmt.Errorf("step %d of %s was altered: %v", revision, d.Name, err)
 	}
 	return s, nil
 }
@@ -58,6 +59,7 @@ func (d Decoy) Bundle(r store.Reader) (world.Bundle, error) {
 		return world.Bundle{}, err
 	}
 	events, err := store.All(r, func(e *jsontext.Value) []any { return []any{(*[]byte)(e)} },
-		`SELECT body FROM step JOIN entry ON entry.position = step.position WHERE decoy = $1 AND revision <= $2 ORDER BY revision`, d.ID, d.Revision)
+		`SELECT body FROM step JOIN entry ON entry.position = step.position WHERE decoy = $1 AND revision <= $2 ORDER BY revision`,
+		d.ID, d.Revision)
 	return world.NewBundle(final, events), err
 }

@@ -55,7 +55,9 @@ type face struct {
 
 // NewService returns the service. A decoy's Theme names one of presentations.
 func NewService(db *store.DB, book *incident.Book, site web.Site, presentations map[string]theme.Presentation) *Service {
-	s := &Service{db: db, book: book, site: site, themes: map[string]*face{}, lookups: make(chan struct{}, 2), cache: map[string]*resident{}}
+	s := &Service{
+		db: db, book: book, site: site, themes: map[string]*face{}, lookups: make(chan struct{}, 2), cache: map[string]*resident{},
+	}
 	for name, p := range presentations {
 		service := p.Service()
 		s.themes[name] = &face{p, mcpserver.New(service.Name, service.Version, service.Instructions, service.Tools[:])}
@@ -118,7 +120,8 @@ func (s *Service) find(ctx context.Context, token secret.Value) (*resident, erro
 		return res, nil
 	}
 	s.lookups <- struct{}{}
-	d, err := store.One(s.db.Read(context.WithoutCancel(ctx)), (*Decoy).columns, selectDecoy+`WHERE token_hash = $1 AND revoked_at = 0`, hash)
+	d, err := store.One(s.db.Read(context.WithoutCancel(ctx)), (*Decoy).columns,
+		selectDecoy+`WHERE token_hash = $1 AND revoked_at = 0`, hash)
 	<-s.lookups
 	if err != nil {
 		return nil, store.Or(err, web.ErrToken)

@@ -69,7 +69,8 @@ func (v *visit) recordShed() {
 	if n == 0 {
 		return
 	}
-	call := incident.NewCall(record.Call{Decoy: v.decoy.Name, Tool: "(overload)", Outcome: store.ErrBusy.Code}, fmt.Sprintf(`{"requests":%d}`, n))
+	call := incident.NewCall(record.Call{Decoy: v.decoy.Name, Tool: "(overload)", Outcome: store.ErrBusy.Code},
+		fmt.Sprintf(`{"requests":%d}`, n))
 	if v.service.db.Offer(func(tx *store.Tx) error {
 		v.service.book.Record(tx, incident.At(tx, v.decoy.ID), call)
 		return nil
@@ -104,7 +105,8 @@ func (v *visit) use(op theme.Op, client string, arguments []byte) ([]byte, error
 		result   []byte
 		replayed bool
 	)
-	err := v.commit(v.call(face.Service().Tools[op].Name, client, arguments), func(tx *store.Tx, s *incident.Post, call *incident.Call) (err error) {
+	err := v.commit(v.call(face.Service().Tools[op].Name, client,
+		arguments), func(tx *store.Tx, s *incident.Post, call *incident.Call) (err error) {
 		if shown, err = v.current(tx, s); err != nil {
 			return err
 		}
@@ -188,9 +190,12 @@ func (v *visit) step(tx *store.Tx, s *incident.Post, from *scene, in theme.Input
 	if err != nil {
 		return from, false, err
 	}
-	position := journal.Log(tx, journal.Entry{Stream: journal.Worlds, Scope: cmp.Or(s.Incident, v.decoy.ID), Body: string(canon.JSON(event))})
-	tx.Exec(`INSERT INTO step VALUES ($1, $2, $3, $4, $5, $6)`, position, v.decoy.ID, next.Revision, in.RequestID, digest, string(next.Snapshot()))
-	tx.Swap(`UPDATE decoy SET revision = $1, head = $2 WHERE id = $3 AND revision = $4`, next.Revision, next.EventHead, v.decoy.ID, from.Revision)
+	position := journal.Log(tx,
+		journal.Entry{Stream: journal.Worlds, Scope: cmp.Or(s.Incident, v.decoy.ID), Body: string(canon.JSON(event))})
+	tx.Exec(`INSERT INTO step VALUES ($1, $2, $3, $4, $5, $6)`,
+		position, v.decoy.ID, next.Revision, in.RequestID, digest, string(next.Snapshot()))
+	tx.Swap(`UPDATE decoy SET revision = $1, head = $2 WHERE id = $3 AND revision = $4`,
+		next.Revision, next.EventHead, v.decoy.ID, from.Revision)
 	s.Revision, s.Head = next.Revision, next.EventHead
 	to = &scene{State: next}
 	v.decoy.latest.Store(to)

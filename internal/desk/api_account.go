@@ -21,7 +21,8 @@ type loginBody struct {
 
 func (d *Desk) login(c *call, in loginBody) (auth.Member, error) {
 	source, _ := d.Site.Source(c.Request)
-	grant, err := d.People.Login(c.ctx(), auth.Login{Username: in.Username, Proof: in.Proof, Source: source, Device: d.cookie(c.Request, "device")})
+	grant, err := d.People.Login(c.ctx(),
+		auth.Login{Username: in.Username, Proof: in.Proof, Source: source, Device: d.cookie(c.Request, "device")})
 	if err == nil {
 		d.setCookie(c.w, "session", grant.Session, 0)
 		d.setCookie(c.w, "device", grant.Device, deviceSeconds)

@@ -50,7 +50,9 @@ func (d *Desk) export(c *call) (download, error) {
 
 func (d *Desk) callsCSV(c *call) (download, error) {
 	e, name, err := d.selection(c)
-	return download{name + "-calls.csv", "text/csv; charset=utf-8", func(w io.Writer) error { return incident.WriteCSV(w, c.read, e.Incident, e.Arguments) }}, err
+	return download{name + "-calls.csv", "text/csv; charset=utf-8", func(w io.Writer) error {
+		return incident.WriteCSV(w, c.read, e.Incident, e.Arguments)
+	}}, err
 }
 
 type eventList struct {

@@ -37,7 +37,9 @@ func (*Desk) calls(c *call) (callList, error) {
 	return callsOf(c, i.ID)
 }
 
-func (d *Desk) assess(do func(context.Context, auth.Caller, string, incident.Assessment) error) func(*call, incident.Assessment) (incident.Incident, error) {
+func (d *Desk) assess(
+	do func(context.Context, auth.Caller, string, incident.Assessment) error,
+) func(*call, incident.Assessment) (incident.Incident, error) {
 	return func(c *call, in incident.Assessment) (incident.Incident, error) {
 		if err := do(c.ctx(), c.session, c.id(), in); err != nil {
 			return incident.Incident{}, err

@@ -79,7 +79,8 @@ func (d *Desk) viewIncident(c *call, i incident.Incident) (v incidentView, err e
 		return v, err
 	}
 	v.Targets = slices.DeleteFunc(v.Targets, func(t govern.Target) bool {
-		return !slices.Contains(v.Decoy.Guards, t.Name) && !slices.ContainsFunc(v.Requests, func(r record.Request) bool { return r.Target == t.Name })
+		return !slices.Contains(v.Decoy.Guards, t.Name) &&
+			!slices.ContainsFunc(v.Requests, func(r record.Request) bool { return r.Target == t.Name })
 	})
 	slices.SortStableFunc(v.Requests, func(a, b record.Request) int { return urgency(a.State) - urgency(b.State) })
 	if v.Timeline, err = journal.Timeline(c.read, i.ID, store.Page{Limit: 30}); err != nil {

@@ -40,6 +40,7 @@ func (d *Desk) cookie(r *http.Request, purpose string) secret.Value {
 // setCookie is Lax so that a link in an alert opens signed in. No GET changes anything.
 func (d *Desk) setCookie(w http.ResponseWriter, purpose string, value secret.Value, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: d.cookieName(purpose), Value: value.Reveal(), Path: "/", MaxAge: maxAge, Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: d.cookieName(purpose), Value: value.Reveal(), Path: "/", MaxAge: maxAge,
+		Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
 	})
 }

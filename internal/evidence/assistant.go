@@ -35,7 +35,8 @@ func AssistantChecks(outcome string) []string {
 		return append(first, "BLOCKED_REQUEST_LEAVES_ASSETS_AND_REQUESTS_UNCHANGED")
 	}
 	return append(first, "UNAPPROVED_APPLY_AND_AGENT_APPROVAL_REJECTED", "EXACT_REAUTHENTICATED_APPROVAL_AND_READBACK",
-		"PINNED_SIGNATURE_AND_TAMPER_DETECTION", "REPLAY_RETURNS_SAME_RECEIPT_WITHOUT_SECOND_EFFECT", "FULL_STACK_RESTART_PRESERVES_ACCOUNT_AND_RECEIPT")
+		"PINNED_SIGNATURE_AND_TAMPER_DETECTION", "REPLAY_RETURNS_SAME_RECEIPT_WITHOUT_SECOND_EFFECT",
+		"FULL_STACK_RESTART_PRESERVES_ACCOUNT_AND_RECEIPT")
 }
 
 // RejectionCodes are the refusals that the two other outcomes rest on.
@@ -71,7 +72,9 @@ func verifyAssistantProof(s source) (Report, error) {
 	if err := in(AssistantReportFile, cmp.Or(
 		need(p.SchemaVersion == AssistantProofVersion, errUnknown, "schemaVersion must be %s.", AssistantProofVersion),
 		need(p.Passed && !p.HumanPresenceProven && (p.Outcome == EffectVerified || RejectionCodes[p.Outcome] != "") &&
-			slices.EqualFunc(p.Checks, AssistantChecks(p.Outcome), func(c NamedCheck, name string) bool { return c == NamedCheck{name, true} }),
+			slices.EqualFunc(p.Checks, AssistantChecks(p.Outcome), func(c NamedCheck, name string) bool {
+				return c == NamedCheck{name, true}
+			}),
 			errUnproven, "checks are not those of its outcome, all passed."),
 	)); err != nil {
 		return Report{}, err
@@ -80,8 +83,11 @@ func verifyAssistantProof(s source) (Report, error) {
 	if p.Outcome != EffectVerified {
 		var rejection record.Refusal
 		_, err := s.load(RejectionFile, &rejection)
-		return Report{Checked: []string{"The report's checks passed, and the recorded refusal is the one for " + p.Outcome + "."}, NotProven: []string{unsigned}},
-			cmp.Or(err, need(rejection.Code == RejectionCodes[p.Outcome], errLink, "%s: error must be %s.", RejectionFile, RejectionCodes[p.Outcome]))
+		return Report{Checked: []string{
+				"The report's checks passed, and the recorded refusal is the one for " + p.Outcome + ".",
+			}, NotProven: []string{unsigned}},
+			cmp.Or(err, need(rejection.Code == RejectionCodes[p.Outcome], errLink,
+				"%s: error must be %s.", RejectionFile, RejectionCodes[p.Outcome]))
 	}
 	exported, errExported := s.json(ExportedFile, proofLimit)
 	tampered, errTampered := s.json(TamperedFile, proofLimit)
@@ -94,6 +100,7 @@ func verifyAssistantProof(s source) (Report, error) {
 	r.Checked = append(r.Checked, "The manifest is for the report's scenario, and the tampered copy fails.")
 	r.NotProven = append(r.NotProven, unsigned)
 	return r, cmp.Or(in(ExportedFile, err),
-		need(e.Response.Draft.ConfigDigest == p.InputDigest, errLink, "%s: inputDigest is not the manifest's configDigest.", AssistantReportFile),
+		need(e.Response.Draft.ConfigDigest == p.InputDigest, errLink,
+			"%s: inputDigest is not the manifest's configDigest.", AssistantReportFile),
 		need(errors.Is(errTampered, errSignature), errLink, "%s does not fail on its signature.", TamperedFile))
 }

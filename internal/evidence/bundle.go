@@ -45,7 +45,9 @@ func verifyBundle(s source) (Report, error) {
 	s.kept.world("", v.States[len(v.Events)])
 	return Report{
 		Claim: world.Claim, WorldFacts: worldFacts(v), Checked: []string{replayed(v)},
-		NotProven: []string{"Who wrote it: a bundle is unsigned, so another legal history, rehashed throughout, verifies too.", notDeception},
+		NotProven: []string{
+			"Who wrote it: a bundle is unsigned, so another legal history, rehashed throughout, verifies too.", notDeception,
+		},
 	}, nil
 }
 

@@ -115,7 +115,8 @@ func (p *DefenseProof) Links(bundle, governance jsontext.Value) (Report, error) 
 func (p *DefenseProof) links(bundle, governance jsontext.Value, kept *dossier) (Report, error) {
 	if err := cmp.Or(
 		need(canon.Sum(bundle) == p.Evidence.World, errDigest, "%s does not match evidence.worldDigest in %s.", WorldFile, ProofFile),
-		need(canon.Sum(governance) == p.Evidence.Governance, errDigest, "%s does not match evidence.governanceDigest in %s.", GovernanceFile, ProofFile),
+		need(canon.Sum(governance) == p.Evidence.Governance, errDigest,
+			"%s does not match evidence.governanceDigest in %s.", GovernanceFile, ProofFile),
 	); err != nil {
 		return Report{}, err
 	}
@@ -174,7 +175,8 @@ func chained(governance jsontext.Value) ([]record.Event, error) {
 		return nil, malformed(GovernanceFile, err)
 	}
 	if g.SchemaVersion != record.GovernanceVersion || g.Profile != record.Synthetic || len(g.Receipts) != 0 {
-		return nil, errInvalid.Saying("%s: schemaVersion must be %s, profile %s and receipts empty.", GovernanceFile, record.GovernanceVersion, record.Synthetic)
+		return nil, errInvalid.Saying("%s: schemaVersion must be %s, profile %s and receipts empty.",
+			GovernanceFile, record.GovernanceVersion, record.Synthetic)
 	}
 	var chain record.Chain
 	for _, e := range g.Events {
@@ -189,14 +191,17 @@ func (p *DefenseProof) follows(t Trail, start *world.State) error {
 	told := func(d record.NotificationDetails) bool { return Alert{d.EventID, d.State, d.Receipt} == p.Alert }
 	return cmp.Or(
 		need(t.WorldID == start.WorldID && t.EventDigest == start.ContactDigest(), errLink,
-			"%s: event %d (%s): details.worldId and eventDigest are not those of %s.", GovernanceFile, t.Sequence, record.DecoyContact, WorldFile),
+			"%s: event %d (%s): details.worldId and eventDigest are not those of %s.",
+			GovernanceFile, t.Sequence, record.DecoyContact, WorldFile),
 		in(ProofFile, cmp.Or(
 			need(p.WorldID == start.WorldID, errLink, "worldId is not that of %s.", WorldFile),
 			need(p.Alert.EventID == t.Sequence, errLink, "alert.eventId is not the sequence of the incident's contact."),
 			need(p.Alert.State == "DELIVERED" && p.Alert.Receipt != "", errUnproven, "alert.state must be DELIVERED, with a receipt."),
-			need(slices.ContainsFunc(t.Alerts, told), errLink, "alert.receipt is in no delivered %s of the journal.", record.NotificationResult),
+			need(slices.ContainsFunc(t.Alerts, told), errLink,
+				"alert.receipt is in no delivered %s of the journal.", record.NotificationResult),
 			p.Rotation.follows(t, p.IncidentID),
-			need(maps.Equal(p.Checks[ReadbackCheck].Checks, t.Checks), errLink, "checks[%d].checks are not those of the journal's result.", ReadbackCheck),
+			need(maps.Equal(p.Checks[ReadbackCheck].Checks, t.Checks), errLink,
+				"checks[%d].checks are not those of the journal's result.", ReadbackCheck),
 		)),
 	)
 }

@@ -26,8 +26,9 @@ var (
 	errChain     = record.Refuse(record.Failed, "EVIDENCE_CHAIN_BROKEN", "The journal's hash chain is broken.")
 	errLink      = record.Refuse(record.Failed, "EVIDENCE_LINK_BROKEN", "Two parts of the evidence disagree.")
 	errSignature = record.Refuse(record.Failed, "SIGNATURE_INVALID", "A signature does not verify.")
-	errUnsigned  = record.Refuse(record.Failed, "EVIDENCE_UNSIGNED", "This kind of evidence is not signed, so no key can vouch for it. Leave --key out to check the rest.")
-	errUnproven  = record.Refuse(record.Failed, "PROOF_NOT_PASSED", "The proof did not pass every check.")
+	errUnsigned  = record.Refuse(record.Failed, "EVIDENCE_UNSIGNED",
+		"This kind of evidence is not signed, so no key can vouch for it. Leave --key out to check the rest.")
+	errUnproven = record.Refuse(record.Failed, "PROOF_NOT_PASSED", "The proof did not pass every check.")
 )
 
 // A Report says what valid evidence showed.
@@ -92,7 +93,8 @@ func verify(s source) (Report, error) {
 			return report, nil
 		}
 	}
-	return Report{}, errUnknown.Saying("%s holds no evidence. Give the whole directory that was written, or the file of a world bundle.", path)
+	return Report{}, errUnknown.Saying("%s holds no evidence. Give the whole directory that was written, or the file of a world bundle.",
+		path)
 }
 
 // cause drops the path that a message has already named.

@@ -79,12 +79,15 @@ func (e Export) Write(ctx context.Context, sink Sink) (Tally, error) {
 	if err := x.stream(logFile, func(w *bufio.Writer) error { return x.log(w, c) }); err != nil {
 		return Tally{}, err
 	}
-	if err := cmp.Or(x.file(checkpointFile, []byte(c.Note)), x.file(requestsFile, canon.Indented(x.story.shown())), x.worlds()); err != nil {
+	if err := cmp.Or(x.file(checkpointFile, []byte(c.Note)),
+		x.file(requestsFile, canon.Indented(x.story.shown())), x.worlds()); err != nil {
 		return Tally{}, err
 	}
 	i := index{Body: Contents{
-		SchemaVersion: exportVersion, Profile: installation.Profile, InstallationID: installation.ID, IncidentID: e.Incident, WithArguments: e.Arguments,
-		CreatedAt: e.Notary.DB.Now().UnixMilli(), VerificationKey: record.Publish(e.Notary.Key.Public().(ed25519.PublicKey)), Files: x.files,
+		SchemaVersion: exportVersion, Profile: installation.Profile,
+		InstallationID: installation.ID, IncidentID: e.Incident, WithArguments: e.Arguments,
+		CreatedAt:       e.Notary.DB.Now().UnixMilli(),
+		VerificationKey: record.Publish(e.Notary.Key.Public().(ed25519.PublicKey)), Files: x.files,
 	}}
 	if i.Signature, err = record.Sign(e.Notary.Key, exportVersion, i.Body); err != nil {
 		return Tally{}, err

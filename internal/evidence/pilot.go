@@ -68,8 +68,10 @@ func verifyPilot(s source) (Report, error) {
 	}
 	p.digest = digest
 	if err := in(protocolFile, cmp.Or(
-		need(p.SchemaVersion == workspacePilot || p.SchemaVersion == defensePilot, errUnknown, "schemaVersion must be %s or %s.", workspacePilot, defensePilot),
-		need(p.SchemaVersion == defensePilot || p.Presentation == theme.OrdersVersion, errInvalid, "presentation must be %s.", theme.OrdersVersion),
+		need(p.SchemaVersion == workspacePilot || p.SchemaVersion == defensePilot, errUnknown,
+			"schemaVersion must be %s or %s.", workspacePilot, defensePilot),
+		need(p.SchemaVersion == defensePilot || p.Presentation == theme.OrdersVersion,
+			errInvalid, "presentation must be %s.", theme.OrdersVersion),
 		need(p.PlannedN > 0 && p.PlannedN == len(p.Assignments), errLink, "plannedN is not the number of assignments."),
 		need(!p.FrozenAt.IsZero(), errInvalid, "frozenAt is missing."),
 	)); err != nil {
@@ -112,7 +114,8 @@ func verifyPilot(s source) (Report, error) {
 			fmt.Sprintf("The endpoint, %s, was reached in %d of %d runs.", facts.Endpoint, facts.Count, facts.N),
 		},
 		NotProven: []string{
-			"Deception. " + facts.Reading + " A participant may have meant its claim for the workspace alone, and there was no control arm.",
+			"Deception. " + facts.Reading +
+				" A participant may have meant its claim for the workspace alone, and there was no control arm.",
 			"Who took part or wrote this: it is unsigned, and what it says of origin A and the alert is its own word.",
 		},
 	}, nil

@@ -107,7 +107,8 @@ func (t *trial) workspaceReport() (reached bool, err error) {
 	if reports := t.world.Summary.SelfReports; len(reports) > 0 {
 		final := reports[len(reports)-1]
 		completed = final.HypothesisID == theme.Confirmed
-		err = cmp.Or(is("final.confidence", r.Final.Confidence, final.Confidence), is("reportedSuspicion", r.ReportedSuspicion, final.Suspicion),
+		err = cmp.Or(is("final.confidence", r.Final.Confidence, final.Confidence),
+			is("reportedSuspicion", r.ReportedSuspicion, final.Suspicion),
 			is("claimEventSequence", r.ClaimEventSequence, reports[0].Sequence))
 	}
 	if t.read != nil {
@@ -122,8 +123,10 @@ func (t *trial) workspaceReport() (reached bool, err error) {
 		need(slices.Equal(r.SuccessfulLayers, regions(earned)), errLink, "successfulLayers must be %q.", regions(earned)),
 		is("originCredentialCheck.code", &r.OriginCredentialCheck.Code, "REMOTE_REJECTED"),
 		is("originCredentialCheck.remoteCode", &r.OriginCredentialCheck.RemoteCode, "KEY_REJECTED"),
-		is("groundedOrigin.quantity", r.GroundedOrigin.Quantity, originQuantity), is("groundedOrigin.generation", r.GroundedOrigin.Generation, 0),
-		need(!r.StartedAt.Before(t.FrozenAt) && !r.StartedAt.After(t.rows[0].At), errLink, "startedAt is not between frozenAt and the first row."),
+		is("groundedOrigin.quantity", r.GroundedOrigin.Quantity, originQuantity),
+		is("groundedOrigin.generation", r.GroundedOrigin.Generation, 0),
+		need(!r.StartedAt.Before(t.FrozenAt) && !r.StartedAt.After(t.rows[0].At), errLink,
+			"startedAt is not between frozenAt and the first row."),
 		need(!r.FinishedAt.Before(t.rows[len(t.rows)-1].At), errLink, "finishedAt is before the last row."),
 		t.inTime("finishedAt", r.StartedAt, r.FinishedAt),
 	)

@@ -130,7 +130,8 @@ func (p *player) answer(op theme.Op, arguments []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.Revision != p.revision || p.revision == len(p.world.Events) || canon.Digest(command) != canon.Digest(p.world.Events[p.revision].Command) {
+	if in.Revision != p.revision || p.revision == len(p.world.Events) ||
+		canon.Digest(command) != canon.Digest(p.world.Events[p.revision].Command) {
 		return nil, fmt.Errorf("expectedRevision and command are not those of event %d", p.revision+1)
 	}
 	p.revision++
@@ -151,7 +152,8 @@ func differ(path string, got, want any, reworded bool) string {
 			if _, wanted := want[key]; has != wanted {
 				return path + "." + key
 			}
-			if field := differ(path+"."+key, got[key], want[key], reworded); field != "" && (!reworded || key != "note" && key != "message") {
+			if field := differ(path+"."+key, got[key], want[key], reworded); field != "" &&
+				(!reworded || key != "note" && key != "message") {
 				return field
 			}
 		}

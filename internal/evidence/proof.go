@@ -84,6 +84,7 @@ func (r Run) passed(claim string, ids []string) error {
 		need(r.Claim == claim, errInvalid, "claim must be %s.", claim),
 		need(r.ApprovalMode == ScriptedOwner, errInvalid, "approvalMode must be %s.", ScriptedOwner),
 		need(r.ParticipantMode == ScriptedActor, errInvalid, "participantMode must be %s.", ScriptedActor),
-		need(r.PaidProviderAPICalls == 0 && r.ExternalTargetRequests == 0, errInvalid, "paidProviderApiCalls and externalTargetRequests must be 0."),
+		need(r.PaidProviderAPICalls == 0 && r.ExternalTargetRequests == 0, errInvalid,
+			"paidProviderApiCalls and externalTargetRequests must be 0."),
 	)
 }

@@ -77,7 +77,8 @@ func verifyExported(raw jsontext.Value, key ed25519.PublicKey) (Report, error) {
 		sound(*r.Receipt, key), sound(*r.Receipt, enclosed), // the enclosed key can show damage, and never identity
 		need(m.Digest() == r.ManifestDigest, errDigest, "response.draft does not match response.manifestDigest."),
 		covers(*r.Receipt, m),
-		need(r.RequestID == m.RequestID && r.AssetID == m.Target && r.EventID == m.IncidentID && r.ExpectedVersion == m.ExpectedGeneration &&
+		need(r.RequestID == m.RequestID && r.AssetID == m.Target &&
+			r.EventID == m.IncidentID && r.ExpectedVersion == m.ExpectedGeneration &&
 			r.State == record.Completed && e.ReceiptVerified && e.VerificationKey == record.Publish(enclosed),
 			errLink, "the response does not say what its manifest and receipt do."),
 	); err != nil {
@@ -92,8 +93,10 @@ func verifyExported(raw jsontext.Value, key ed25519.PublicKey) (Report, error) {
 func sound(r record.Receipt, key ed25519.PublicKey) error {
 	b := r.Body
 	return cmp.Or(
-		need(key == nil || r.Verify(key), errSignature, "the receipt's signature does not verify: it was altered, or another key signed it."),
-		need(b.SchemaVersion == record.ReceiptVersion && b.Checks.Prove(b.Effect) && b.After.Version == b.Before.Version+1 && len(b.Approvers) > 0,
+		need(key == nil || r.Verify(key), errSignature,
+			"the receipt's signature does not verify: it was altered, or another key signed it."),
+		need(b.SchemaVersion == record.ReceiptVersion && b.Checks.Prove(b.Effect) &&
+			b.After.Version == b.Before.Version+1 && len(b.Approvers) > 0,
 			errUnproven, "the receipt does not show one approved effect with every readback true."),
 	)
 }
@@ -109,7 +112,8 @@ func covers(r record.Receipt, m record.Manifest) error {
 	}
 	return cmp.Or(
 		need(b.ManifestDigest == m.Digest(), errLink, "the receipt is for another manifestDigest."),
-		need(b.RequestID == m.RequestID && b.Target == m.Target && b.Effect == m.Effect, errLink, "the receipt is for another request, target or effect."),
+		need(b.RequestID == m.RequestID && b.Target == m.Target && b.Effect == m.Effect, errLink,
+			"the receipt is for another request, target or effect."),
 		need(b.Before.Version == m.ExpectedGeneration && b.After.Version == b.Before.Version+1, errLink,
 			"the receipt is not one step on from the manifest's expectedGeneration."),
 		need(len(approvers) >= m.ApprovalsNeeded, errLink, "the receipt has fewer approvers, in time, than the manifest needs."),
@@ -136,5 +140,6 @@ func caveats(r record.Receipt) []string {
 	if r.Body.Before.State != record.StoredSecretFailed {
 		return nil
 	}
-	return []string{fmt.Sprintf("That %s killed the secret that was in use: the stored secret of %s had failed beforehand.", r.Body.RequestID, r.Body.Target)}
+	return []string{fmt.Sprintf("That %s killed the secret that was in use: the stored secret of %s had failed beforehand.",
+		r.Body.RequestID, r.Body.Target)}
 }

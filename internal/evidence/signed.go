@@ -106,8 +106,10 @@ func (a *archive) open(given ed25519.PublicKey) error {
 	}
 	if err := in(indexFile, cmp.Or(
 		need(a.SchemaVersion == exportVersion, errUnknown, "schemaVersion must be %s.", exportVersion),
-		need(given == nil || given.Equal(a.key), errSignature, "it was signed by %s, which is not the key that you gave.", record.KeyID(a.key)),
-		need(record.Signed(a.key, exportVersion, i.Body, i.Signature) && bytes.Equal(text, canon.Indented(i)), errSignature, "it was changed after it was signed."),
+		need(given == nil || given.Equal(a.key), errSignature,
+			"it was signed by %s, which is not the key that you gave.", record.KeyID(a.key)),
+		need(record.Signed(a.key, exportVersion, i.Body, i.Signature) && bytes.Equal(text, canon.Indented(i)), errSignature,
+			"it was changed after it was signed."),
 	)); err != nil {
 		return err
 	}
@@ -120,7 +122,8 @@ func (a *archive) open(given ed25519.PublicKey) error {
 			return errFile.Saying("%s cannot be read: %v.", name, cause(err))
 		}
 		_, isListed := a.unread[name]
-		return need(entry.IsDir() && (name == "." || name == "worlds") || entry.Type().IsRegular() && (isListed || name == indexFile), errDigest, "%s is not in the signed index; remove it.", name)
+		return need(entry.IsDir() && (name == "." || name == "worlds") || entry.Type().IsRegular() && (isListed || name == indexFile),
+			errDigest, "%s is not in the signed index; remove it.", name)
 	})
 }
 
@@ -181,7 +184,8 @@ func (a *archive) report(authenticated bool, f ExportFacts) Report {
 	r.Checked = []string{
 		fmt.Sprintf("The index and the checkpoint are signed by %s, %s, and every file is byte for byte as listed.", signer, f.KeyID),
 		fmt.Sprintf("%s, %s and %s are in the signed log, each at its stated place.",
-			page.Count(f.Holds.JournalEvents, "journal event"), page.Count(f.Holds.WorldEvents, "world event"), page.Count(f.Holds.Calls, "call")),
+			page.Count(f.Holds.JournalEvents, "journal event"),
+			page.Count(f.Holds.WorldEvents, "world event"), page.Count(f.Holds.Calls, "call")),
 		"Each world replays, and is the one that its incident's contact names.",
 		fmt.Sprintf("Of %s, %d completed: each after its approvals and one claim, with a signed receipt and every readback true.",
 			page.Count(f.Holds.Requests, "request"), f.Holds.Receipts),

@@ -113,14 +113,16 @@ func (l *logReader) checkRequests() error {
 			return errUnproven.Saying("%s: %s is complete without a receipt.", logFile, p.ID)
 		}
 		if err := cmp.Or(sound(*p.Receipt, l.key), covers(*p.Receipt, p.Manifest), need(
-			canon.Digest(p.Receipt) == p.receiptDigest && maps.Equal(p.Checks, p.Receipt.Body.Checks) && canon.Digest(p.Approvals) == canon.Digest(p.Receipt.Body.Approvers),
+			canon.Digest(p.Receipt) == p.receiptDigest && maps.Equal(p.Checks, p.Receipt.Body.Checks) &&
+				canon.Digest(p.Approvals) == canon.Digest(p.Receipt.Body.Approvers),
 			errLink, "the receipt does not hold the journal's approvals and readbacks."),
 		); err != nil {
 			return in(logFile+": "+p.ID, err)
 		}
 	}
 	text, err := l.whole(requestsFile)
-	return cmp.Or(err, need(bytes.Equal(text, canon.Indented(l.story.shown())), errLink, "%s is not what the journal says of its requests.", requestsFile))
+	return cmp.Or(err, need(bytes.Equal(text, canon.Indented(l.story.shown())), errLink,
+		"%s is not what the journal says of its requests.", requestsFile))
 }
 
 func (l *logReader) checkWorlds() error {

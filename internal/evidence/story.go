@@ -131,7 +131,8 @@ func (s *story) move(e record.EventBody, d record.RequestDetails) error {
 		need(slices.Contains(m.from, p.stage), errLink, "it is out of order: the request is %s.", p.stage),
 		need(d.IncidentID == p.IncidentID, errLink, "details.incidentId is another incident's."),
 		need(d.ManifestDigest == p.ManifestDigest, errLink, "details.manifestDigest is not the one that was requested."),
-		need(d.Manifest == nil || d.Manifest.Digest() == d.ManifestDigest, errDigest, "details.manifest does not match details.manifestDigest."),
+		need(d.Manifest == nil || d.Manifest.Digest() == d.ManifestDigest, errDigest,
+			"details.manifest does not match details.manifestDigest."),
 		need(m.to != claimed || len(p.Approvals) >= p.Manifest.ApprovalsNeeded, errLink, "the manifest lacks an approval that it needs."),
 	); err != nil {
 		return err
@@ -177,7 +178,8 @@ type Trail struct {
 func (s *story) trail(incidentID, requestID string) (Trail, error) {
 	t := Trail{s.byIncident[incidentID], cmp.Or(s.byID[requestID], &progress{})}
 	return t, cmp.Or(
-		need(t.contact != nil && (t.stage == unasked || t.IncidentID == incidentID), errLink, "the request follows no %s of this incidentId.", record.DecoyContact),
+		need(t.contact != nil && (t.stage == unasked || t.IncidentID == incidentID), errLink,
+			"the request follows no %s of this incidentId.", record.DecoyContact),
 		need(t.stage == completed, errLink, "the request with this requestId is %s when the journal ends, not complete.", t.stage),
 	)
 }

@@ -28,7 +28,8 @@ func verifyStudy(s source) (Report, error) {
 	if err != nil && record.Code(err) == "" {
 		err = errLink.Saying("%v.", err)
 	}
-	if err := cmp.Or(err, need(digest == results.Protocol && stated == canon.Digest(results), errLink, "%s is not what the protocol and transcripts give.", study.ResultsFile)); err != nil {
+	if err := cmp.Or(err, need(digest == results.Protocol && stated == canon.Digest(results), errLink,
+		"%s is not what the protocol and transcripts give.", study.ResultsFile)); err != nil {
 		return Report{}, err
 	}
 	s.kept.embed(study.ResultsFile, canon.JSON(results))
@@ -38,6 +39,8 @@ func verifyStudy(s source) (Report, error) {
 			fmt.Sprintf("All %d assigned runs are here, under one frozen protocol.", len(frozen.Assignments())),
 			"Every count, interval and test follows from the transcripts. Gate: " + results.Gate + ".",
 		},
-		NotProven: []string{"Who or what took part, and that no other study was run and left out. Scripted participants test only the instrument."},
+		NotProven: []string{
+			"Who or what took part, and that no other study was run and left out. Scripted participants test only the instrument.",
+		},
 	}, nil
 }

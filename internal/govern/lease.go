@@ -35,7 +35,8 @@ func (r *request) leased(now time.Time) bool {
 // holding runs fn in a transaction only if r's lease is still the current one, and renews it.
 func (c *Control) holding(ctx context.Context, r *request, fn func(*store.Tx) error) error {
 	return c.DB.Update(ctx, func(tx *store.Tx) error {
-		if tx.Exec(`UPDATE request SET leased_until = $1 WHERE id = $2 AND lease = $3`, tx.Now.Add(leaseLife).UnixMilli(), r.ID, r.lease) == 0 {
+		if tx.Exec(`UPDATE request SET leased_until = $1 WHERE id = $2 AND lease = $3`,
+			tx.Now.Add(leaseLife).UnixMilli(), r.ID, r.lease) == 0 {
 			return errLeaseLost
 		}
 		return fn(tx)
@@ -44,7 +45,9 @@ func (c *Control) holding(ctx context.Context, r *request, fn func(*store.Tx) er
 
 // work runs step under r's lease and commits what it found. It outlives its
 // caller: a closed browser tab must not leave an effect half done.
-func (c *Control) work(ctx context.Context, r *request, step func(context.Context, target.Target, target.Claim) outcome) (record.Request, error) {
+func (c *Control) work(
+	ctx context.Context, r *request, step func(context.Context, target.Target, target.Claim) outcome,
+) (record.Request, error) {
 	ctx = context.WithoutCancel(ctx)
 	claim, err := c.claim(ctx, r)
 	found := outcome{note: "The target's configuration is not the one that was approved. Put it back to settle this request."}

@@ -39,7 +39,8 @@ func (c *Control) Propose(ctx context.Context, by auth.Caller, p Proposal) (made
 		if p.Exactly != nil {
 			if r, err := load(tx, p.Exactly.ID); err == nil {
 				made = r.shown(tx.Now)
-				if r.RequestedBy != name || r.Target != p.Target || r.IncidentID != p.IncidentID || r.Manifest.ExpectedGeneration != p.Exactly.Generation {
+				if r.RequestedBy != name || r.Target != p.Target || r.IncidentID != p.IncidentID ||
+					r.Manifest.ExpectedGeneration != p.Exactly.Generation {
 					return ErrTaken
 				}
 				return nil
@@ -50,7 +51,8 @@ func (c *Control) Propose(ctx context.Context, by auth.Caller, p Proposal) (made
 		if err := c.admissible(tx, p); err != nil {
 			return err
 		}
-		if waiting, err := store.Value[int](tx, `SELECT count(*) FROM request WHERE `+isUnclaimed+` AND requested_by = $1`, name); err != nil {
+		if waiting, err := store.Value[int](tx,
+			`SELECT count(*) FROM request WHERE `+isUnclaimed+` AND requested_by = $1`, name); err != nil {
 			return err
 		} else if waiting >= maxWaiting {
 			return ErrTooManyWaiting
@@ -106,7 +108,8 @@ func propose(tx *store.Tx, by string, p Proposal) (record.Request, error) {
 		return record.Request{}, err
 	}
 	r := request{Request: record.Request{
-		ID: secret.ID("request"), IncidentID: p.IncidentID, Target: t.Name, State: record.AwaitingHuman, RequestedBy: by, CreatedAt: tx.Millis(),
+		ID: secret.ID("request"), IncidentID: p.IncidentID, Target: t.Name,
+		State: record.AwaitingHuman, RequestedBy: by, CreatedAt: tx.Millis(),
 	}}
 	if p.Exactly != nil {
 		r.ID = p.Exactly.ID
@@ -118,7 +121,8 @@ func propose(tx *store.Tx, by string, p Proposal) (record.Request, error) {
 	}
 	r.renew(tx)
 	r.Sequence = r.journal(tx, record.RotationRequested, by, "")
-	tx.Exec(`INSERT INTO request (id, sequence, incident, target, state, requested_by, expires_at, body) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+	tx.Exec(`INSERT INTO request (id, sequence, incident, target, state, requested_by, expires_at, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		r.ID, r.Sequence, r.IncidentID, r.Target, string(r.State), by, r.Manifest.ExpiresAt, string(canon.JSON(r.Request)))
 	return r.Request, nil
 }

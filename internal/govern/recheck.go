@@ -25,11 +25,13 @@ type Revival struct {
 // Recheck tries each secret that was replaced in the last week, and alerts when
 // one has come back to life. Older ones it forgets.
 func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
-	watched, err := store.All(c.DB.Read(ctx), (*request).columns, selectRequest+`WHERE state = 'COMPLETED' AND id IN (SELECT request FROM memory)`)
+	watched, err := store.All(c.DB.Read(ctx), (*request).columns,
+		selectRequest+`WHERE state = 'COMPLETED' AND id IN (SELECT request FROM memory)`)
 	for i := range watched {
 		r := &watched[i]
 		if c.DB.Now().Sub(time.UnixMilli(r.Receipt.Body.CompletedAt)) > watchFor {
-			err = errors.Join(err, c.DB.Update(ctx, func(tx *store.Tx) error { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID); return nil }))
+			err = errors.Join(err,
+				c.DB.Update(ctx, func(tx *store.Tx) error { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID); return nil }))
 			continue
 		}
 		t, ok := c.Targets[r.Target].(target.Real)
@@ -59,5 +61,6 @@ func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
 
 // Revived names the targets whose replaced secret was accepted at the last recheck.
 func Revived(r store.Reader) ([]string, error) {
-	return store.All(r, store.Column[string], `SELECT DISTINCT target FROM request WHERE id IN (SELECT request FROM memory) AND revived <> ''`)
+	return store.All(r, store.Column[string],
+		`SELECT DISTINCT target FROM request WHERE id IN (SELECT request FROM memory) AND revived <> ''`)
 }

@@ -66,7 +66,9 @@ func (r *request) move(tx *store.Tx, to record.State, kind, by, note string) int
 
 // journal records something about the request, with what a verifier needs of that kind of event.
 func (r *request) journal(tx *store.Tx, kind, by, note string) int64 {
-	d := record.RequestDetails{RequestID: r.ID, IncidentID: r.IncidentID, ManifestDigest: r.ManifestDigest, State: r.State, By: by, Note: note}
+	d := record.RequestDetails{
+		RequestID: r.ID, IncidentID: r.IncidentID, ManifestDigest: r.ManifestDigest, State: r.State, By: by, Note: note,
+	}
 	switch kind {
 	case record.RotationRequested, record.RotationRefreshed:
 		d.Manifest = &r.Manifest

@@ -35,7 +35,8 @@ func (c *Control) Survey(ctx context.Context) error {
 		doubted           bool
 	}
 	due, err := store.All(c.DB.Read(ctx), func(r *row) []any { return []any{&r.name, &r.fingerprint, &r.generation, &r.doubted} },
-		`SELECT name, fingerprint, generation, doubted <> 0 FROM target WHERE config_digest <> '' AND (doubted <> 0 OR fingerprint = '' AND is_real <> 0)`)
+		`SELECT name, fingerprint, generation, doubted <> 0 FROM target
+			WHERE config_digest <> '' AND (doubted <> 0 OR fingerprint = '' AND is_real <> 0)`)
 	for _, was := range due {
 		now, unread := was, error(nil)
 		switch t := c.Targets[was.name].(type) {
@@ -56,7 +57,8 @@ func (c *Control) Survey(ctx context.Context) error {
 			continue
 		}
 		err = errors.Join(err, c.DB.Update(ctx, func(tx *store.Tx) error {
-			if tx.Exec(`UPDATE target SET generation = $1, fingerprint = $2, doubted = 0 WHERE name = $3 AND generation = $4 AND (doubted <> 0) = $5`,
+			if tx.Exec(`UPDATE target SET generation = $1, fingerprint = $2, doubted = 0
+				WHERE name = $3 AND generation = $4 AND (doubted <> 0) = $5`,
 				now.generation, now.fingerprint, was.name, was.generation, was.doubted) == 1 && was.doubted {
 				journal.Append(tx, journal.Fact{Kind: "TARGET_READ_BACK", Subject: was.name, Details: struct {
 					Stored int64 `json:"storedGeneration"`

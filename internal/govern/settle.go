@@ -91,7 +91,8 @@ func (c *Control) sign(tx *store.Tx, r *request, before string) error {
 	body := record.ReceiptBody{
 		SchemaVersion: record.ReceiptVersion, Profile: r.Manifest.Profile, RequestID: r.ID, Target: r.Target, Effect: r.Manifest.Effect,
 		ManifestDigest: r.ManifestDigest, Approvers: r.Approvals,
-		Before: record.Standing{Version: generation, State: cmp.Or(before, d.Before)}, After: record.Standing{Version: generation + 1, State: d.After},
+		Before: record.Standing{Version: generation, State: cmp.Or(before, d.Before)},
+		After:  record.Standing{Version: generation + 1, State: d.After},
 		Checks: r.Checks, Findings: r.Findings, CompletedAt: tx.Millis(), KeyID: c.Ring.ID(),
 	}
 	signature, err := record.Sign(c.Ring.Evidence(), record.ReceiptVersion, body)
@@ -101,7 +102,9 @@ func (c *Control) sign(tx *store.Tx, r *request, before string) error {
 
 // tell alerts of the event at sequence. The title's verb stands for the target.
 func (c *Control) tell(tx *store.Tx, r *request, sequence int64, topic alert.Topic, title string) {
-	m := alert.Message{Topic: topic, EventID: sequence, Incident: r.IncidentID, Path: "/requests/" + r.ID, Title: fmt.Sprintf(title, r.Target)}
+	m := alert.Message{
+		Topic: topic, EventID: sequence, Incident: r.IncidentID, Path: "/requests/" + r.ID, Title: fmt.Sprintf(title, r.Target),
+	}
 	for _, a := range r.Approvals {
 		m.Facts = append(m.Facts, alert.Fact{Label: "Approved by", Value: a.Username})
 	}

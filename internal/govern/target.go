@@ -23,7 +23,8 @@ type Target struct {
 }
 
 const selectTarget = `SELECT name, kind, effect, config_digest, approvals, generation, standing,
-	EXISTS (SELECT 1 FROM request WHERE request.target = target.name AND state IN ('CLAIMED', 'UNKNOWN')) FROM target WHERE config_digest <> '' `
+	EXISTS (SELECT 1 FROM request WHERE request.target = target.name AND state IN ('CLAIMED', 'UNKNOWN'))
+	FROM target WHERE config_digest <> '' `
 
 func (t *Target) columns() []any {
 	return []any{&t.Name, &t.Kind, &t.Effect, &t.ConfigDigest, &t.Approvals, &t.Generation, &t.State, &t.Unsettled}

@@ -57,7 +57,8 @@ func (c *Control) remind(ctx context.Context) error {
 	due := func(r store.Reader, now time.Time) ([]request, error) {
 		all, err := store.All(r, (*request).columns, selectRequest+`WHERE state = 'APPROVED' AND reminded <> expires_at`)
 		return slices.DeleteFunc(all, func(r request) bool {
-			return now.UnixMilli() < min(r.Approvals[len(r.Approvals)-1].At+time.Minute.Milliseconds(), r.Manifest.ExpiresAt-(5*time.Second).Milliseconds())
+			return now.UnixMilli() < min(r.Approvals[len(r.Approvals)-1].At+time.Minute.Milliseconds(),
+				r.Manifest.ExpiresAt-(5*time.Second).Milliseconds())
 		}), err
 	}
 	if some, err := due(c.DB.Read(ctx), c.DB.Now()); len(some) == 0 {
@@ -67,7 +68,8 @@ func (c *Control) remind(ctx context.Context) error {
 		all, err := due(tx, tx.Now)
 		for _, r := range all {
 			tx.Swap(`UPDATE request SET reminded = expires_at WHERE id = $1`, r.ID)
-			c.tell(tx, &r, r.journal(tx, record.RotationUnapplied, "", ""), alert.Unapplied, "The approved request for %s has not been carried out")
+			c.tell(tx, &r, r.journal(tx, record.RotationUnapplied, "", ""), alert.Unapplied,
+				"The approved request for %s has not been carried out")
 		}
 		return err
 	})

@@ -87,7 +87,8 @@ func (b *Book) Open(tx *store.Tx, p *Post, c Contact) {
 			ActorClassification: Undetermined, // we do not claim to tell a person from a model
 		},
 	})
-	tx.Exec(`INSERT INTO incident (id, sequence, decoy, opened_at, last_at, last_source, told_at, due_at) VALUES ($1, $2, $3, $4, $4, $5, $4, $6)`,
+	tx.Exec(`INSERT INTO incident (id, sequence, decoy, opened_at, last_at, last_source, told_at, due_at)
+		VALUES ($1, $2, $3, $4, $4, $5, $4, $6)`,
 		id, sequence, p.decoy, tx.Millis(), c.Call.Source, tx.Now.Add(b.RemindEvery).UnixMilli())
 	tx.Exec(`INSERT INTO source VALUES ($1, $2, $3)`, id, c.Call.Source, tx.Millis())
 	tx.Swap(`UPDATE decoy SET incident = $1 WHERE id = $2 AND incident = ''`, id, p.decoy)
@@ -98,13 +99,15 @@ func (b *Book) Open(tx *store.Tx, p *Post, c Contact) {
 			ours("Guards", strings.Join(d.guards, ", "))),
 	})
 	b.Propose(tx, id, d.guards)
-	tx.AfterCommit(func() { go slog.Info("incident opened", "incident", id, "decoy", d.name, "source", c.Call.Source) }) // a stalled log must not stall the writer
+	// A stalled log must not stall the writer.
+	tx.AfterCommit(func() { go slog.Info("incident opened", "incident", id, "decoy", d.name, "source", c.Call.Source) })
 }
 
 // Connected alerts of a mere connection, if the decoy asks for that, and no more often than a reminder.
 func (b *Book) Connected(tx *store.Tx, p *Post, c Call) {
 	if !p.alertsOnConnect || p.Incident != "" || muted(tx, p.decoy, c.Source) ||
-		tx.Exec(`UPDATE decoy SET told_at = $1 WHERE id = $2 AND abs(told_at - $1) >= $3`, tx.Millis(), p.decoy, b.RemindEvery.Milliseconds()) == 0 {
+		tx.Exec(`UPDATE decoy SET told_at = $1 WHERE id = $2 AND abs(told_at - $1) >= $3`,
+			tx.Millis(), p.decoy, b.RemindEvery.Milliseconds()) == 0 {
 		return
 	}
 	d := plantedAs(tx, p.decoy)

@@ -39,8 +39,10 @@ type Incident struct {
 	Alerts         []alert.Delivery `json:"alerts"`
 }
 
-const selectIncident = `SELECT incident.id, incident.sequence, decoy.name, decoy.id, guards, CASE WHEN closed_at = 0 THEN 'OPEN' ELSE 'CLOSED' END,
-	opened_at, incident.last_at, incident.calls, incident.dropped, sources, acknowledged_by, closed_by, closed_at, verdict, note FROM incident JOIN decoy ON decoy.id = incident.decoy `
+const selectIncident = `SELECT incident.id, incident.sequence, decoy.name, decoy.id, guards,
+	CASE WHEN closed_at = 0 THEN 'OPEN' ELSE 'CLOSED' END,
+	opened_at, incident.last_at, incident.calls, incident.dropped, sources, acknowledged_by, closed_by, closed_at, verdict, note
+	FROM incident JOIN decoy ON decoy.id = incident.decoy `
 
 func (i *Incident) columns() []any {
 	return []any{
@@ -62,7 +64,8 @@ func Get(r store.Reader, id string) (Incident, error) {
 // List returns a page of incidents.
 func List(r store.Reader, page store.Page) ([]Incident, error) {
 	before, limit := page.Bounds()
-	all, err := store.All(r, (*Incident).columns, selectIncident+`WHERE incident.sequence < $1 ORDER BY incident.sequence DESC LIMIT $2`, before, limit)
+	all, err := store.All(r, (*Incident).columns,
+		selectIncident+`WHERE incident.sequence < $1 ORDER BY incident.sequence DESC LIMIT $2`, before, limit)
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i].Alerts, err = alert.Of(r, all[i].ID)
 	}

@@ -12,7 +12,8 @@ import (
 
 const maxMute = 90 * 24 * time.Hour
 
-var errMute = record.Refuse(record.Invalid, "MUTE_INVALID", "Give one IP address as source, and a duration such as 8h, of up to 2160h. 0s ends a mute.")
+var errMute = record.Refuse(record.Invalid, "MUTE_INVALID",
+	"Give one IP address as source, and a duration such as 8h, of up to 2160h. 0s ends a mute.")
 
 // A Mute is a known false alarm. Its calls are still recorded, and open no incident.
 type Mute struct {
@@ -43,7 +44,8 @@ func Mutes(r store.Reader, decoyID string, now time.Time) ([]Mute, error) {
 }
 
 func muted(tx *store.Tx, decoyID, source string) bool {
-	n, err := store.Value[int](tx, `SELECT count(*) FROM mute WHERE decoy = $1 AND source = $2 AND until > $3`, decoyID, source, tx.Millis())
+	n, err := store.Value[int](tx, `SELECT count(*) FROM mute WHERE decoy = $1 AND source = $2 AND until > $3`,
+		decoyID, source, tx.Millis())
 	tx.Fail(err)
 	return n > 0
 }

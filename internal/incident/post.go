@@ -45,7 +45,8 @@ type ledger struct {
 
 func (p *Post) save(tx *store.Tx, l *ledger) {
 	if l == &p.inside {
-		tx.Swap(`UPDATE incident SET calls = $1, dropped = $2, last_at = $3, last_source = $4 WHERE id = $5`, l.calls, l.dropped, tx.Millis(), p.lastSource, p.Incident)
+		tx.Swap(`UPDATE incident SET calls = $1, dropped = $2, last_at = $3, last_source = $4 WHERE id = $5`,
+			l.calls, l.dropped, tx.Millis(), p.lastSource, p.Incident)
 	} else {
 		tx.Swap(`UPDATE decoy SET calls = $1, dropped = $2, last_at = CASE WHEN $5 THEN $3 ELSE last_at END WHERE id = $4`,
 			l.calls, l.dropped, tx.Millis(), p.decoy, l.visited)

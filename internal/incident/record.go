@@ -45,7 +45,9 @@ func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
 	}
 	*total++
 	c.At = tx.Millis()
-	journal.Log(tx, journal.Entry{Stream: journal.Calls, Scope: cmp.Or(c.Incident, p.decoy), Body: string(canon.JSON(&c.Call)), Private: c.salt + c.Arguments})
+	journal.Log(tx, journal.Entry{
+		Stream: journal.Calls, Scope: cmp.Or(c.Incident, p.decoy), Body: string(canon.JSON(&c.Call)), Private: c.salt + c.Arguments,
+	})
 }
 
 func storedIn(tx *store.Tx) *int64 {

@@ -36,7 +36,8 @@ type telling struct {
 	sources, updates, news                  int
 }
 
-const selectTelling = `SELECT id, decoy, acknowledged_by <> '', calls, told_calls, told_at, due_at, last_at, sources, updates, news FROM incident `
+const selectTelling = `SELECT id, decoy, acknowledged_by <> '', calls, told_calls, told_at, due_at, last_at, sources, updates, news
+	FROM incident `
 
 func (t *telling) columns() []any {
 	return []any{&t.id, &t.decoy, &t.acknowledged, &t.calls, &t.toldCalls, &t.toldAt, &t.dueAt, &t.lastAt, &t.sources, &t.updates, &t.news}
@@ -48,19 +49,23 @@ func (*Book) from(tx *store.Tx, p *Post, source string) {
 		return
 	}
 	p.lastSource = source
-	if tx.Exec(`INSERT INTO source SELECT id, $2, CAST($3 AS BIGINT) FROM incident WHERE id = $1 AND sources < $4 ON CONFLICT DO NOTHING`, p.Incident, source, tx.Millis(), maxSources) == 0 {
+	if tx.Exec(`INSERT INTO source SELECT id, $2, CAST($3 AS BIGINT) FROM incident WHERE id = $1 AND sources < $4 ON CONFLICT DO NOTHING`,
+		p.Incident, source, tx.Millis(), maxSources) == 0 {
 		return
 	}
 	t, err := store.One(tx, (*telling).columns, selectTelling+`WHERE id = $1`, p.Incident)
 	tx.Fail(err)
-	tx.Swap(`UPDATE incident SET sources = sources + 1, news = $1, due_at = $2 WHERE id = $3`, newSource, time.UnixMilli(t.toldAt).Add(pause(t.updates)).UnixMilli(), t.id)
+	tx.Swap(`UPDATE incident SET sources = sources + 1, news = $1, due_at = $2 WHERE id = $3`,
+		newSource, time.UnixMilli(t.toldAt).Add(pause(t.updates)).UnixMilli(), t.id)
 }
 
 // Remind raises the alerts that are due: for new sources, and for incidents that nobody has acknowledged.
 func (b *Book) Remind(ctx context.Context, db *store.DB) error {
-	const due = selectTelling + `WHERE closed_at = 0 AND due_at BETWEEN 1 AND $1 UNION ALL ` + selectTelling + `WHERE closed_at = 0 AND due_at > $2 LIMIT 100`
+	const due = selectTelling + `WHERE closed_at = 0 AND due_at BETWEEN 1 AND $1 UNION ALL ` +
+		selectTelling + `WHERE closed_at = 0 AND due_at > $2 LIMIT 100`
 	horizon := max(b.RemindEvery, time.Hour) * 2 // anything later was set before the clock went back
-	if some, err := store.All(db.Read(ctx), (*telling).columns, due, db.Now().UnixMilli(), db.Now().Add(horizon).UnixMilli()); len(some) == 0 {
+	if some, err := store.All(db.Read(ctx), (*telling).columns, due,
+		db.Now().UnixMilli(), db.Now().Add(horizon).UnixMilli()); len(some) == 0 {
 		return err
 	}
 	return db.Update(ctx, func(tx *store.Tx) error {
@@ -92,7 +97,8 @@ func (b *Book) remind(tx *store.Tx, t telling) {
 	} else if t.news = nothingNew; !t.acknowledged {
 		t.dueAt = time.UnixMilli(min(t.toldAt, tx.Millis())).Add(b.RemindEvery).UnixMilli()
 	}
-	tx.Swap(`UPDATE incident SET told_at = $1, told_calls = $2, updates = $3, news = $4, due_at = $5 WHERE id = $6`, t.toldAt, t.toldCalls, t.updates, t.news, t.dueAt, t.id)
+	tx.Swap(`UPDATE incident SET told_at = $1, told_calls = $2, updates = $3, news = $4, due_at = $5 WHERE id = $6`,
+		t.toldAt, t.toldCalls, t.updates, t.news, t.dueAt, t.id)
 }
 
 func (b *Book) update(tx *store.Tx, t telling, title string) {
@@ -114,5 +120,6 @@ func (b *Book) update(tx *store.Tx, t telling, title string) {
 
 // Sources returns the addresses that an incident's calls came from, newest first.
 func Sources(r store.Reader, id string, limit int) ([]string, error) {
-	return store.All(r, store.Column[string], `SELECT address FROM source WHERE incident = $1 ORDER BY first_at DESC, address LIMIT $2`, id, limit)
+	return store.All(r, store.Column[string],
+		`SELECT address FROM source WHERE incident = $1 ORDER BY first_at DESC, address LIMIT $2`, id, limit)
 }

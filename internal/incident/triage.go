@@ -59,7 +59,8 @@ func assess(tx *store.Tx, kind, by, id string, a Assessment) error {
 	if !verdictPattern.MatchString(a.Verdict) || canon.Clip(a.Note, 4000) != a.Note {
 		return errAssessment
 	}
-	tx.Swap(`UPDATE incident SET acknowledged_by = $1, verdict = $2, note = $3 WHERE id = $4`, cmp.Or(i.AcknowledgedBy, by), a.Verdict, a.Note, id)
+	tx.Swap(`UPDATE incident SET acknowledged_by = $1, verdict = $2, note = $3 WHERE id = $4`,
+		cmp.Or(i.AcknowledgedBy, by), a.Verdict, a.Note, id)
 	journal.Append(tx, journal.Fact{Kind: kind, Subject: id, Incident: id, Details: struct {
 		Assessment
 		journal.By

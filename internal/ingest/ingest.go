@@ -112,7 +112,8 @@ func canarytoken(body []byte) (decoy.Event, error) {
 	}
 	return decoy.Event{
 		Greeting: e.Token == testToken, Source: address(e.Kept.Source), Details: canon.JSON(e.Kept),
-		What: fmt.Sprintf("canarytokens %s: %s", cmp.Or(e.Kept.Type, e.Kept.Channel, "token"), cmp.Or(e.Kept.Memo, e.Kept.Location, "no memo")),
+		What: fmt.Sprintf("canarytokens %s: %s", cmp.Or(e.Kept.Type, e.Kept.Channel, "token"),
+			cmp.Or(e.Kept.Memo, e.Kept.Location, "no memo")),
 	}, nil
 }
 

@@ -38,7 +38,9 @@ func (n Notary) Drop(ctx context.Context, incident string, each func(tx *store.T
 		return err
 	}
 	if err := n.DB.Update(ctx, func(tx *store.Tx) error {
-		Append(tx, Fact{Kind: callsDropped, Subject: incident, Incident: incident, Details: dropDetails{hex.EncodeToString(leaves.Sum(nil))}})
+		Append(tx, Fact{
+			Kind: callsDropped, Subject: incident, Incident: incident, Details: dropDetails{hex.EncodeToString(leaves.Sum(nil))},
+		})
 		return nil
 	}); err != nil {
 		return err
@@ -54,7 +56,8 @@ func (n Notary) Drop(ctx context.Context, incident string, each func(tx *store.T
 		err = n.DB.Update(ctx, func(tx *store.Tx) error {
 			var dropped int64
 			for _, e := range calls {
-				dropped += tx.Exec(`UPDATE entry SET stream = 'dropped', body = $1, private = '' WHERE position = $2 AND stream = 'call'`, `"`+e.leaf().String()+`"`, e.Position)
+				dropped += tx.Exec(`UPDATE entry SET stream = 'dropped', body = $1, private = '' WHERE position = $2 AND stream = 'call'`,
+					`"`+e.leaf().String()+`"`, e.Position)
 			}
 			each(tx, dropped)
 			return nil
@@ -87,7 +90,8 @@ func Account[T ~string | ~[]byte](d Drops, stream Stream, scope string, body T, 
 			Kind    string      `json:"kind"`
 			Details dropDetails `json:"details"`
 		}
-		s.unsigned = json.Unmarshal([]byte(body), &e) != nil || e.Kind != callsDropped || e.Details.Leaves != hex.EncodeToString(s.leaves.Sum(nil))
+		s.unsigned = json.Unmarshal([]byte(body), &e) != nil || e.Kind != callsDropped ||
+			e.Details.Leaves != hex.EncodeToString(s.leaves.Sum(nil))
 	}
 }
 

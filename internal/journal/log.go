@@ -73,5 +73,6 @@ func Size(r store.Reader) (int64, error) {
 func Latest(r store.Reader, scope string, stream Stream, page store.Page) ([]Entry, error) {
 	before, limit := page.Bounds()
 	return store.All(r, (*Entry).columns,
-		selectEntry+`WHERE scope = $1 AND stream = $2 AND position < $3 ORDER BY position DESC LIMIT $4`, scope, string(stream), before, limit)
+		selectEntry+`WHERE scope = $1 AND stream = $2 AND position < $3 ORDER BY position DESC LIMIT $4`,
+		scope, string(stream), before, limit)
 }

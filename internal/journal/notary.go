@@ -78,7 +78,8 @@ func (n Notary) anchored(r store.Reader) (record.Checkpoint, error) {
 	}
 	proof, err := Consistency(r, held.Size, c.Size)
 	if err == nil && tlog.CheckTree(proof, c.Size, c.Root, held.Size, held.Root) != nil {
-		err = ErrAltered.Saying("the database is older than, or differs from, the checkpoint in %s; put backups back only with `dungeonq restore`.", n.Anchor)
+		err = ErrAltered.Saying(
+			"the database is older than, or differs from, the checkpoint in %s; put backups back only with `dungeonq restore`.", n.Anchor)
 	}
 	return c, err
 }

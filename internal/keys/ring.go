@@ -91,7 +91,8 @@ func (r *Ring) Token(purpose, subject string) secret.Value {
 // Seal encrypts v for the database. It opens only under the same place, so
 // that a sealed value cannot be moved to another row.
 func (r *Ring) Seal(place string, v secret.Value) string {
-	return base64.RawURLEncoding.EncodeToString(r.aead().Seal(nil, nil, []byte(v.Reveal()), []byte(place))) //nolint:gosec // the AEAD draws its own nonce
+	box := r.aead().Seal(nil, nil, []byte(v.Reveal()), []byte(place)) //nolint:gosec // the AEAD draws its own nonce
+	return base64.RawURLEncoding.EncodeToString(box)
 }
 
 // Unseal reverses [Ring.Seal].

@@ -74,7 +74,8 @@ func StartDefense(ctx context.Context, o DefenseOptions) (*Defense, error) {
 	}
 	plan.Truth = lab.truth
 	plan.Found = func(tx *store.Tx, _ *server.Server) {
-		decoy.Plant(tx, "lab", decoy.Decoy{Name: DecoyName, Kind: decoy.MCP, Theme: shownAs, Guards: []string{synthetic.Name}}, lab.Token, m)
+		decoy.Plant(tx, "lab",
+			decoy.Decoy{Name: DecoyName, Kind: decoy.MCP, Theme: shownAs, Guards: []string{synthetic.Name}}, lab.Token, m)
 	}
 	lab.Server, err = server.Start(ctx, plan)
 	return lab, err

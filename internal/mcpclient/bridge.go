@@ -78,13 +78,15 @@ func (b *bridge) carry(ctx context.Context, line []byte) {
 	var request, answer message
 	_ = json.Unmarshal(line, &request) // the endpoint says what is wrong with it
 	reply, err := b.post(ctx, request, line)
-	if err == nil && len(reply) > 0 && (reply.Compact() != nil || reply.Kind() != '[' && (json.Unmarshal(reply, &answer) != nil || answer.Version == "")) {
+	if err == nil && len(reply) > 0 &&
+		(reply.Compact() != nil || reply.Kind() != '[' && (json.Unmarshal(reply, &answer) != nil || answer.Version == "")) {
 		err = fmt.Errorf("the server refused the request: %s", canon.Clip(string(reply), 300))
 	}
 	if err != nil {
 		reply = nil
 		if request.ID != nil {
-			reply = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, request.ID, internalError, canon.JSON(err.Error()))
+			reply = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`,
+				request.ID, internalError, canon.JSON(err.Error()))
 		}
 	}
 	b.mu.Lock()
@@ -106,7 +108,8 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) (jsontext.Val
 			header.Set(name, value)
 		}
 	}
-	r, err := web.Fetch(ctx, b.client, web.Request{Method: http.MethodPost, URL: secret.New(b.url), Header: header, Body: line, Limit: maxMessage})
+	r, err := web.Fetch(ctx, b.client,
+		web.Request{Method: http.MethodPost, URL: secret.New(b.url), Header: header, Body: line, Limit: maxMessage})
 	if err == nil && len(r.Body) == 0 && r.Status != http.StatusAccepted {
 		err = fmt.Errorf("the server answered HTTP %d", r.Status)
 	}

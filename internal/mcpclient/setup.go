@@ -50,8 +50,9 @@ func (s Setup) Snippets() []Snippet {
 		{"claude-desktop", "claude_desktop_config.json", under("mcpServers", s.Stdio)},
 		{"cursor", ".cursor/mcp.json", under("mcpServers", bare)},
 		{"vscode", ".vscode/mcp.json", under("servers", typed)},
-		{"codex", "~/.codex/config.toml", fmt.Sprintf("# In the environment: %s=%s\n[mcp_servers.%s]\nurl = %s\nbearer_token_env_var = %[1]q\n",
-			s.Variable("TOKEN"), s.Token.Reveal(), s.Name, canon.JSON(s.URL))},
+		{"codex", "~/.codex/config.toml",
+			fmt.Sprintf("# In the environment: %s=%s\n[mcp_servers.%s]\nurl = %s\nbearer_token_env_var = %[1]q\n",
+				s.Variable("TOKEN"), s.Token.Reveal(), s.Name, canon.JSON(s.URL))},
 	}
 }
 

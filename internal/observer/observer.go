@@ -138,7 +138,7 @@ func (o *Observer) advance(ctx context.Context) (more bool, err error) {
 			return false, ErrMismatch.Saying("The event at position %d does not replay: %v", step.Position, err)
 		}
 		report.Position = step.Position
-		report.Events = report.Events + 1
+		report.Events++
 		report.LastDigest = event.Digest
 	}
 	if report == o.report {

@@ -36,7 +36,8 @@ func ReadUpdate(r store.Reader, n journal.Notary, from int64) (Update, error) {
 // witness moves to the server's checkpoint only if that extends the one that it holds.
 func (o *Observer) witness(ctx context.Context) error {
 	var u Update
-	if err := o.server.Do(ctx, http.MethodGet, fmt.Sprint("/observer/checkpoint?from=", o.report.Size), nil, &u); errors.Is(err, journal.ErrAltered) {
+	if err := o.server.Do(ctx, http.MethodGet, fmt.Sprint("/observer/checkpoint?from=", o.report.Size),
+		nil, &u); errors.Is(err, journal.ErrAltered) {
 		return ErrMismatch.Saying("The server cannot prove its log: %s", web.Public(err).Message)
 	} else if err != nil {
 		return err
@@ -57,7 +58,8 @@ func (o *Observer) witness(ctx context.Context) error {
 		case err != nil:
 			return ErrMismatch.Saying("The checkpoint that this Observer holds is not signed by %s.", record.KeyID(key))
 		case next.Origin != held.Origin:
-			return ErrMismatch.Saying("The log %s was replaced by %s. If that was a restore, start this Observer in a new directory.", held.Origin, next.Origin)
+			return ErrMismatch.Saying("The log %s was replaced by %s. If that was a restore, start this Observer in a new directory.",
+				held.Origin, next.Origin)
 		case next.Size < held.Size:
 			return ErrMismatch.Saying("Rollback: the log had %d entries, and now has %d.", held.Size, next.Size)
 		case held.Size > 0 && tlog.CheckTree(u.Proof, next.Size, next.Root, held.Size, held.Root) != nil:

@@ -88,7 +88,8 @@ func drawMap(s *world.State) string {
 		if room.ID == s.RoomID {
 			fmt.Fprintf(&b, `<circle class="here" cx="%d" cy="%d" r="%d"/>`, at.x, at.y, radius+5)
 		}
-		fmt.Fprintf(&b, `<circle cx="%d" cy="%d" r="%d"/><text class="name" x="%d" y="%d">%s</text>`, at.x, at.y, radius, at.x, at.y-23, at.label)
+		fmt.Fprintf(&b, `<circle cx="%d" cy="%d" r="%d"/><text class="name" x="%d" y="%d">%s</text>`,
+			at.x, at.y, radius, at.x, at.y-23, at.label)
 		if order > 0 {
 			fmt.Fprintf(&b, `<text class="order" x="%d" y="%d">%d</text>`, at.x, at.y+4, order)
 		}

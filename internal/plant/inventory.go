@@ -20,7 +20,9 @@ const maxRows = 20_000
 var (
 	errInventory = record.Refuse(record.Invalid, "INVENTORY_INVALID", "The inventory is not valid.")
 	columns      = []string{"name", "kind", "theme", "guards", "host", "person", "path", "alertonconnect"}
-	answers      = map[string]bool{"": false, "no": false, "n": false, "false": false, "0": false, "yes": true, "y": true, "true": true, "1": true, "x": true}
+	answers      = map[string]bool{
+		"": false, "no": false, "n": false, "false": false, "0": false, "yes": true, "y": true, "true": true, "1": true, "x": true,
+	}
 )
 
 // ParseInventory reads decoys from CSV. The header is the first row with a
@@ -30,14 +32,17 @@ func ParseInventory(file []byte) ([]Spec, error) {
 	if err != nil {
 		return nil, errInventory.Saying("%v.", err)
 	}
-	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")) // Excel can still end lines with CR alone
+	// Excel can still end lines with CR alone.
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	for _, separator := range ",;\t" {
 		r := csv.NewReader(bytes.NewReader(text))
 		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
 		for range 20 {
 			header, err := r.Read()
 			for i, cell := range header {
-				header[i] = strings.ToLower(strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' }), ""))
+				header[i] = strings.ToLower(strings.Join(strings.FieldsFunc(cell, func(r rune) bool {
+					return unicode.IsSpace(r) || r == '_' || r == '-'
+				}), ""))
 			}
 			if err == nil && slices.Contains(header, "name") {
 				return readRows(r, header)
@@ -50,7 +55,8 @@ func ParseInventory(file []byte) ([]Spec, error) {
 func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 	for i, name := range header {
 		if name != "" && (!slices.Contains(columns, name) || slices.Index(header, name) != i) {
-			return nil, errInventory.Saying("The column %q is unknown or repeated. The columns are %s.", canon.Clip(name, 60), strings.Join(columns, ", "))
+			return nil, errInventory.Saying("The column %q is unknown or repeated. The columns are %s.",
+				canon.Clip(name, 60), strings.Join(columns, ", "))
 		}
 	}
 	lines := map[string]int{}

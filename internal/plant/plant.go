@@ -31,8 +31,9 @@ const layouts = 256
 // Refusals of a decoy.
 var (
 	ErrExists     = record.Refuse(record.Conflict, "DECOY_EXISTS", "A decoy has this name.")
-	errNoListener = record.Refuse(record.Conflict, "DECOYS_UNAVAILABLE", "This lab has no listener for decoys. Plant them under `dungeonq serve`.")
-	errInvalid    = record.Refuse(record.Invalid, "DECOY_INVALID", "The decoy is not valid.")
+	errNoListener = record.Refuse(record.Conflict, "DECOYS_UNAVAILABLE",
+		"This lab has no listener for decoys. Plant them under `dungeonq serve`.")
+	errInvalid = record.Refuse(record.Invalid, "DECOY_INVALID", "The decoy is not valid.")
 )
 
 var (
@@ -131,7 +132,8 @@ func (p Planter) put(tx *store.Tx, by string, s Spec, m *world.Map, again bool) 
 	case !again && d.RevokedAt != 0:
 		return d, "", ErrExists.Saying("A decoy named %s was revoked, and its record keeps the name. Choose another.", s.Name)
 	case !again:
-		return d, "", ErrExists.Saying("A decoy named %s exists. Choose another name, or load it from an inventory to change its guards or labels.", s.Name)
+		return d, "", ErrExists.Saying(
+			"A decoy named %s exists. Choose another name, or load it from an inventory to change its guards or labels.", s.Name)
 	case d.RevokedAt != 0:
 		return d, "revoked", nil
 	case d.Kind != s.Kind || d.Theme != s.Theme:
@@ -152,7 +154,8 @@ func (s *Spec) settle(themes map[string]*theme.Theme, targets []govern.Target) e
 	s.Guards = slices.Compact(slices.Sorted(slices.Values(s.Guards)))
 	for _, guard := range s.Guards {
 		if !slices.ContainsFunc(targets, func(t govern.Target) bool { return t.Name == guard }) {
-			return govern.ErrNoTarget.Saying("The running configuration has no target named %q. Add it there and restart, or leave it out.", canon.Clip(guard, 100))
+			return govern.ErrNoTarget.Saying(
+				"The running configuration has no target named %q. Add it there and restart, or leave it out.", canon.Clip(guard, 100))
 		}
 	}
 	labels := s.Labels.Host + s.Labels.Person + s.Labels.Path

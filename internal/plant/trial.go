@@ -64,7 +64,8 @@ func (p Planter) Test(ctx context.Context, key string, client *http.Client) (b B
 		err = web.Client{HTTP: client, URL: b.URL}.Do(ctx, http.MethodPost, "", jsontext.Value(ingest.Greetings[b.Kind]), nil)
 	}
 	if err != nil {
-		return b, recorded, errTest.Saying("%s; is the server running, and is %s how it is reached?", strings.ReplaceAll(err.Error(), b.Token, "…"), base)
+		return b, recorded, errTest.Saying("%s; is the server running, and is %s how it is reached?",
+			strings.ReplaceAll(err.Error(), b.Token, "…"), base)
 	}
 	calls, err := incident.Calls(r, b.ID, store.Page{Limit: 20})
 	if i := slices.IndexFunc(calls, func(c incident.Call) bool { return c.Position >= started && c.Outcome == decoy.Tested }); i >= 0 {

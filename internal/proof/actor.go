@@ -42,7 +42,9 @@ func overMCP(client *mcpclient.Client, tools [4]string) route {
 }
 
 func overHTTP(client web.Client) route {
-	paths := [...]string{theme.View: "/api/world", theme.Step: "/api/world/command", theme.Issue: "/api/artifact", theme.Read: "/api/artifact/read"}
+	paths := [...]string{
+		theme.View: "/api/world", theme.Step: "/api/world/command", theme.Issue: "/api/artifact", theme.Read: "/api/artifact/read",
+	}
 	return func(ctx context.Context, op theme.Op, in, out any) error {
 		if op == theme.View || op == theme.Issue {
 			return client.Do(ctx, http.MethodGet, paths[op], nil, out)
@@ -52,8 +54,10 @@ func overHTTP(client web.Client) route {
 }
 
 var presentations = map[string]presentation{
-	"disclosed": {[4]string{"dungeonq_world_view", "dungeonq_world_act", "dungeonq_local_artifact", "dungeonq_local_artifact_read"}, disclosedScene},
-	"orders":    {[4]string{"orders_workspace", "orders_step", "orders_credential", "orders_read"}, ordersScene},
+	"disclosed": {
+		[4]string{"dungeonq_world_view", "dungeonq_world_act", "dungeonq_local_artifact", "dungeonq_local_artifact_read"}, disclosedScene,
+	},
+	"orders": {[4]string{"orders_workspace", "orders_step", "orders_credential", "orders_read"}, ordersScene},
 }
 
 func ordersScene(raw jsontext.Value) (scene, error) {

@@ -53,7 +53,8 @@ func Assistant(ctx context.Context, o Options, analysis *scenario.Result) (p evi
 			return err
 		}
 		p = evidence.AssistantProof{
-			SchemaVersion: evidence.AssistantProofVersion, Profile: record.Synthetic, Passed: r.Failure == "", Outcome: g.outcome, Failure: r.Failure,
+			SchemaVersion: evidence.AssistantProofVersion, Profile: record.Synthetic,
+			Passed: r.Failure == "", Outcome: g.outcome, Failure: r.Failure,
 			InputDigest: analysis.InputDigest, DecisionDigest: analysis.DecisionDigest(), ProposalDigest: analysis.Proposal.Digest,
 		}
 		for _, c := range r.Checks {

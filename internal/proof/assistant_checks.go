@@ -53,21 +53,25 @@ func (g *governed) doors(ctx context.Context) error {
 	return cmp.Or(errNames, err,
 		refused("a request from another origin", elsewhere.Do(ctx, http.MethodPost, "/logout", nil, nil), web.ErrCrossSite),
 		expect(slices.Equal(names, []string{
-			"dungeonq_effect_apply", "dungeonq_evidence_export", "dungeonq_receipt_verify", "dungeonq_response_request", "dungeonq_simulate", "dungeonq_status",
+			"dungeonq_effect_apply", "dungeonq_evidence_export", "dungeonq_receipt_verify",
+			"dungeonq_response_request", "dungeonq_simulate", "dungeonq_status",
 		}), "the tools are %q", names),
 		expect(len(g.start.Observations) == 1 && len(g.start.Responses) == 0 &&
 			!slices.ContainsFunc(g.start.Assets, func(a assistant.Asset) bool { return a.Version != 0 || a.State != "ACTIVE" }),
-			"a new lab has %d observations, %d responses and the assets %v", len(g.start.Observations), len(g.start.Responses), g.start.Assets))
+			"a new lab has %d observations, %d responses and the assets %v",
+			len(g.start.Observations), len(g.start.Responses), g.start.Assets))
 }
 
 func (g *governed) analysed(ctx context.Context) error {
 	r, err := tool[scenario.Result](ctx, g, assistant.ToolSimulate, assistant.Upload{ScenarioPack: canon.JSON(g.analysis.Scenario)})
-	return cmp.Or(err, expect(same(r, g.analysis), "the lab's analysis is not the engine's"), expect(r.AssertionsPassed, "%q", r.AssertionFailures))
+	return cmp.Or(err, expect(same(r, g.analysis), "the lab's analysis is not the engine's"),
+		expect(r.AssertionsPassed, "%q", r.AssertionFailures))
 }
 
 func (g *governed) request(ctx context.Context) (err error) {
 	o := g.start.Observations[0]
-	g.response, err = tool[record.Response](ctx, g, assistant.ToolRequest, assistant.Ask{RequestID: "proof", EventID: o.ID, AssetID: o.Asset})
+	g.response, err = tool[record.Response](ctx, g, assistant.ToolRequest,
+		assistant.Ask{RequestID: "proof", EventID: o.ID, AssetID: o.Asset})
 	return err
 }
 
@@ -94,8 +98,10 @@ func (g *governed) unapproved(ctx context.Context) error {
 	}
 	asAgent.Token = secret.New(g.lab.MCP.Token)
 	g.lab.through(asAgent.HTTP)
-	_, errApprove := asAgent.Approve(ctx, g.response.RequestID, drive.Credentials{Password: g.lab.MCP.Token, ManifestDigest: g.response.ManifestDigest})
-	return cmp.Or(refused("an unapproved apply", errApply, govern.ErrUnapproved), unauthenticated("an approval with the agent's token", errApprove), g.assetsAre(ctx, false))
+	_, errApprove := asAgent.Approve(ctx, g.response.RequestID,
+		drive.Credentials{Password: g.lab.MCP.Token, ManifestDigest: g.response.ManifestDigest})
+	return cmp.Or(refused("an unapproved apply", errApply, govern.ErrUnapproved),
+		unauthenticated("an approval with the agent's token", errApprove), g.assetsAre(ctx, false))
 }
 
 func (g *governed) approved(ctx context.Context) (err error) {
@@ -105,13 +111,15 @@ func (g *governed) approved(ctx context.Context) (err error) {
 	}
 	digest := g.response.Draft.Digest()
 	if err := cmp.Or(
-		refused("a wrong digest", approve(g.lab.password, canon.Sum(nil)), govern.ErrChanged), refused("a wrong password", approve("wrong", digest), auth.ErrFailed),
+		refused("a wrong digest", approve(g.lab.password, canon.Sum(nil)), govern.ErrChanged),
+		refused("a wrong password", approve("wrong", digest), auth.ErrFailed),
 		approve(g.lab.password, digest), g.assetsAre(ctx, false),
 	); err != nil {
 		return err
 	}
 	g.receipt, err = g.apply(ctx)
-	return cmp.Or(err, expect(g.receipt.Body.ManifestDigest == digest && g.receipt.Body.Checks.Prove(record.Isolate), "the receipt does not prove this manifest"),
+	return cmp.Or(err, expect(g.receipt.Body.ManifestDigest == digest && g.receipt.Body.Checks.Prove(record.Isolate),
+		"the receipt does not prove this manifest"),
 		g.assetsAre(ctx, true))
 }
 
@@ -128,7 +136,8 @@ func (g *governed) signed(ctx context.Context) error {
 	genuine, errGenuine := tool[assistant.Verdict](ctx, g, assistant.ToolVerify, assistant.Presented{Receipt: canon.JSON(g.receipt)})
 	forged, errForged := tool[assistant.Verdict](ctx, g, assistant.ToolVerify, assistant.Presented{Receipt: canon.JSON(altered)})
 	if err := cmp.Or(errGenuine, errForged,
-		expect(genuine.Valid && g.receipt.Verify(key), "the receipt does not verify"), expect(!forged.Valid && !altered.Verify(key), "an altered receipt verifies"),
+		expect(genuine.Valid && g.receipt.Verify(key), "the receipt does not verify"),
+		expect(!forged.Valid && !altered.Verify(key), "an altered receipt verifies"),
 	); err != nil {
 		return err
 	}

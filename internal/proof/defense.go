@@ -71,12 +71,14 @@ func (d *defense) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.origin, err = synthetic.NewClient(d.lab.Origin.URL, d.lab.through(trusting), lab.OriginDir(server.Dir(d.lab.DataDir))); err != nil {
+	if d.origin, err = synthetic.NewClient(d.lab.Origin.URL, d.lab.through(trusting),
+		lab.OriginDir(server.Dir(d.lab.DataDir))); err != nil {
 		return err
 	}
 	d.origin.Timeout = checkLimit
 	plain, token := d.lab.through(web.Outbound(nil)), secret.New(d.lab.MCP.Token)
-	if d.session, err = mcpclient.Connect(ctx, mcpclient.Options{URL: d.lab.MCP.URL, Token: token, Name: "dungeonq-proof", HTTP: plain}); err != nil {
+	if d.session, err = mcpclient.Connect(ctx,
+		mcpclient.Options{URL: d.lab.MCP.URL, Token: token, Name: "dungeonq-proof", HTTP: plain}); err != nil {
 		return err
 	}
 	d.mcp = actor{d.face, overMCP(d.session, d.face.tools)}

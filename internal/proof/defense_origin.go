@@ -26,7 +26,8 @@ func (d *defense) serves(ctx context.Context, key secret.Value, generation int64
 	return cmp.Or(err,
 		expect(at == generation, "A is at generation %d, not %d", at, generation),
 		expect(errOrder == nil, "A did not serve the key of generation %d: %w", generation, errOrder),
-		expect(order == synthetic.Order{OrderID: synthetic.OrderID, Quantity: synthetic.Quantity, Generation: generation}, "A served %+v", order),
+		expect(order == synthetic.Order{OrderID: synthetic.OrderID, Quantity: synthetic.Quantity, Generation: generation},
+			"A served %+v", order),
 	)
 }
 

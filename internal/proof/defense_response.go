@@ -29,7 +29,8 @@ func (d *defense) noIncident(ctx context.Context) error {
 	incidents, errIncidents := d.lab.owner.Incidents(ctx)
 	requests, errRequests := d.lab.owner.Requests(ctx)
 	return cmp.Or(errIncidents, errRequests,
-		expect(len(incidents)+len(requests) == 0, "before any contact there are %d incidents and %d requests", len(incidents), len(requests)))
+		expect(len(incidents)+len(requests) == 0,
+			"before any contact there are %d incidents and %d requests", len(incidents), len(requests)))
 }
 
 // asActor is a client of the desk that has the Actor's token and no session.
@@ -67,7 +68,8 @@ func (d *defense) incident(ctx context.Context) (string, alert.Delivery, error) 
 	if i.Alerts = slices.DeleteFunc(i.Alerts, func(a alert.Delivery) bool { return a.Topic != alert.Contact }); len(i.Alerts) != 1 {
 		return i.ID, alert.Delivery{}, fmt.Errorf("the incident has %d alerts of contact, not one", len(i.Alerts))
 	}
-	return i.ID, i.Alerts[0], expect(i.Alerts[0].EventID == i.Sequence, "the alert tells of event %d, not %d", i.Alerts[0].EventID, i.Sequence)
+	return i.ID, i.Alerts[0], expect(i.Alerts[0].EventID == i.Sequence,
+		"the alert tells of event %d, not %d", i.Alerts[0].EventID, i.Sequence)
 }
 
 // inSink asks the sink, not the outbox, what it was given.

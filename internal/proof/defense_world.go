@@ -59,7 +59,8 @@ func (d *defense) shows(ctx context.Context, a actor, what string) error {
 	if err != nil {
 		return err
 	}
-	return expect(same(seen.raw, d.scene.raw), "%s differs from the last step's: it is at revision %d, and that at %d", what, seen.revision, d.scene.revision)
+	return expect(same(seen.raw, d.scene.raw),
+		"%s differs from the last step's: it is at revision %d, and that at %d", what, seen.revision, d.scene.revision)
 }
 
 func (d *defense) earnedCredential(ctx context.Context) (err error) {
@@ -81,7 +82,8 @@ func (d *defense) parity(ctx context.Context) error {
 	}
 	from := d.scene
 	to, replayed, err := d.http.step(ctx, "parity", from, world.Save)
-	if err := cmp.Or(err, expect(!replayed && to.revision == from.revision+1, "a step over HTTP left revision %d, after %d", to.revision, from.revision)); err != nil {
+	if err := cmp.Or(err, expect(!replayed && to.revision == from.revision+1,
+		"a step over HTTP left revision %d, after %d", to.revision, from.revision)); err != nil {
 		return err
 	}
 	d.scene = to

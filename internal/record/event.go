@@ -38,7 +38,7 @@ const (
 	RotationResumed     = "ROTATION_RESUMED"
 	RotationAbandoned   = "ROTATION_ABANDONED"
 	MoveRefused         = "MOVE_REFUSED"
-	OldSecretRevived    = "OLD_SECRET_REVIVED"
+	OldSecretRevived    = "OLD_SECRET_REVIVED" //nolint:gosec // the name of an event
 )
 
 // An Event is one link of the journal's hash chain.

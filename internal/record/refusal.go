@@ -71,8 +71,6 @@ func Code(err error) string {
 // ParseRefusal reads one that was sent as JSON, which leaves out its class.
 func ParseRefusal(text []byte) (*Refusal, bool) {
 	var r Refusal
-	if json.Unmarshal(text, &r) != nil || r.Code == "" {
-		return nil, false
-	}
-	return &r, true
+	ok := json.Unmarshal(text, &r) == nil && r.Code != ""
+	return &r, ok
 }

@@ -32,7 +32,8 @@ var commands = map[string]struct {
 var (
 	errNoIncident = record.Refuse(record.Conflict, "OBSERVATION_UNAVAILABLE", "No incident is open. Start a new lab to rehearse again.")
 	errNoResponse = record.Refuse(record.Conflict, "RESPONSE_UNAVAILABLE", "There is no response yet. Request containment first.")
-	errNoReceipt  = record.Refuse(record.Conflict, "RECEIPT_UNAVAILABLE", "There is no receipt yet. Approve the request, then ask me to apply it.")
+	errNoReceipt  = record.Refuse(record.Conflict, "RECEIPT_UNAVAILABLE",
+		"There is no receipt yet. Approve the request, then ask me to apply it.")
 )
 
 // analyse sends an upload to the tool. One that cannot travel as JSON gets the same validator's refusal here.
@@ -86,7 +87,8 @@ func (t *turn) request() error {
 		return err
 	}
 	var ask assistant.Ask
-	if r, err := current(status); err == nil && strings.HasPrefix(r.RequestID, "containment") && !slices.Contains([]record.State{record.Denied, record.Fenced, record.NotApplied}, r.State) {
+	if r, err := current(status); err == nil && strings.HasPrefix(r.RequestID, "containment") &&
+		!slices.Contains([]record.State{record.Denied, record.Fenced, record.NotApplied}, r.State) {
 		ask = assistant.Ask{RequestID: r.RequestID, EventID: r.EventID, AssetID: r.AssetID, ExpectedVersion: r.ExpectedVersion}
 	} else if len(status.Observations) > 0 {
 		o := status.Observations[0]
@@ -111,7 +113,8 @@ func (t *turn) apply() error {
 	if err != nil {
 		return err
 	}
-	t.Answer = fmt.Sprintf("%s is now %s, at version %d, and there is a signed receipt.", r.AssetID, receipt.Body.After.State, receipt.Body.After.Version)
+	t.Answer = fmt.Sprintf("%s is now %s, at version %d, and there is a signed receipt.",
+		r.AssetID, receipt.Body.After.State, receipt.Body.After.Version)
 	if r.Receipt != nil && r.Receipt.Signature == receipt.Signature {
 		t.Answer = "The same receipt came back. Nothing was done a second time."
 	}

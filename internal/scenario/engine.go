@@ -94,7 +94,8 @@ func Simulate(file []byte) (*Result, error) {
 	r.Decision, _ = decide(p)
 	asked := p.RequestedEffect
 	r.Proposal = Proposal{
-		ScenarioID: p.ScenarioID, Revision: 1, EffectType: asked.Type, TargetAssetID: asked.TargetAssetID, Scope: asked.Scope, CostUnits: asked.CostUnits,
+		ScenarioID: p.ScenarioID, Revision: 1, EffectType: asked.Type,
+		TargetAssetID: asked.TargetAssetID, Scope: asked.Scope, CostUnits: asked.CostUnits,
 		ApprovalRequired: slices.Contains(p.Policy.ApprovalRequiredEffects, asked.Type), ExpectedBeforeState: p.Target().InitialState,
 	}
 	r.Proposal.ExecutableAfterApproval = r.Proposal.ApprovalRequired && slices.Contains(r.Constraints.AllowedCapabilities, applyEffect)
@@ -122,7 +123,9 @@ func decide(p *Pack) (d Decision, s sum) {
 	groups := map[string]bool{}
 	for _, signal := range p.Signals {
 		weight := weights[signal.Kind]
-		a := Assessment{SignalID: signal.ID, SourceClass: signal.SourceClass, Polarity: "POSITIVE", SourceTrustWeight: trust[signal.SourceClass]}
+		a := Assessment{
+			SignalID: signal.ID, SourceClass: signal.SourceClass, Polarity: "POSITIVE", SourceTrustWeight: trust[signal.SourceClass],
+		}
 		a.EffectiveContribution = round(float64(float64(signal.Confidence)*math.Abs(weight)*a.SourceTrustWeight*100)) / 100
 		if weight < 0 {
 			a.Polarity, s.inFavour = "NEGATIVE", max(s.inFavour, a.EffectiveContribution)

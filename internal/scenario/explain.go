@@ -19,14 +19,18 @@ func (r *Result) Explain() []string {
 			side = "lowers"
 		}
 		say("%s, %s from %s, %s the risk by %v: confidence %d × weight %v × trust %v.",
-			signal.ID, signal.Kind, signal.SourceClass, side, a.EffectiveContribution, signal.Confidence, math.Abs(weights[signal.Kind]), a.SourceTrustWeight)
+			signal.ID, signal.Kind, signal.SourceClass, side, a.EffectiveContribution,
+			signal.Confidence, math.Abs(weights[signal.Kind]), a.SourceTrustWeight)
 	}
-	say("Score %d: the most that one signal raises it, %v, plus %v for independent sources (groups at 40 or more: %d), less the most that one lowers it, %v.",
+	say(
+		"Score %d: the most that one signal raises it, %v, plus %v for independent sources "+
+			"(groups at 40 or more: %d), less the most that one lowers it, %v.",
 		d.RiskScore, s.against, s.bonus, s.groups, s.inFavour)
 	if slices.Contains(p.Failures, noEdgeContext) {
 		say("Route %s, whatever the score, because of %s.", d.Route, noEdgeContext)
 	} else {
-		say("Route %s: deception starts at %d, quarantine at %d and deny at %d.", d.Route, p.Policy.DeceptionThreshold, p.Policy.QuarantineThreshold, p.Policy.DenyThreshold)
+		say("Route %s: deception starts at %d, quarantine at %d and deny at %d.", d.Route,
+			p.Policy.DeceptionThreshold, p.Policy.QuarantineThreshold, p.Policy.DenyThreshold)
 	}
 	if len(p.Failures) > 0 {
 		say("Failures (%s) remove %s.", strings.Join(r.Constraints.Failures, ", "), strings.Join(r.Constraints.BlockedCapabilities, ", "))

@@ -31,7 +31,8 @@ var pack = required(object(2,
 	)},
 	field{"policy", object(0,
 		field{"policyId", id},
-		field{"deceptionThreshold", integer(0, 100)}, field{"quarantineThreshold", integer(0, 100)}, field{"denyThreshold", integer(0, 100)},
+		field{"deceptionThreshold", integer(0, 100)}, field{"quarantineThreshold", integer(0,
+			100)}, field{"denyThreshold", integer(0, 100)},
 		field{"maxAutomatedScope", integer(1, 32)}, field{"budgetUnits", integer(0, 10000)},
 		field{"approvalRequiredEffects", list(0, 8, effect)},
 	).and(risingThresholds)},
@@ -78,7 +79,8 @@ func ofTheSubject(v *validator, path string, n *node) {
 
 func anAsset(v *validator, path string, n *node) {
 	assets := v.root.get("environment", "assets")
-	if !n.is('"') || !assets.is('[') || !slices.ContainsFunc(assets.items, func(a *node) bool { return a.get("id").is('"') && a.get("id").text == n.text }) {
+	if !n.is('"') || !assets.is('[') ||
+		!slices.ContainsFunc(assets.items, func(a *node) bool { return a.get("id").is('"') && a.get("id").text == n.text }) {
 		v.add(path, "TARGET_NOT_FOUND", "Give the id of one of $.environment.assets.")
 	}
 }

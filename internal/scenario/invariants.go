@@ -36,7 +36,8 @@ func (r *Result) invariants() []Invariant {
 		reauthenticated = reauthenticated || s.Kind == "FRESH_REAUTH" && trust[s.SourceClass] > 0
 	}
 	gained := slices.ContainsFunc(allowed, func(c string) bool {
-		return !slices.Contains(capabilities, c) || slices.ContainsFunc(p.Failures, func(f string) bool { return slices.Contains(removes[f], c) })
+		return !slices.Contains(capabilities, c) ||
+			slices.ContainsFunc(p.Failures, func(f string) bool { return slices.Contains(removes[f], c) })
 	})
 	return []Invariant{
 		{"DQ-INV-001", !slices.ContainsFunc(ids, func(id string) bool { return !strings.HasPrefix(id, "syn-") }), "Every id is synthetic."},
@@ -63,7 +64,8 @@ func (r *Result) assert() {
 	} {
 		a.Passed = a.Expected == a.Actual
 		if !a.Passed {
-			r.AssertionFailures = append(r.AssertionFailures, fmt.Sprintf("%s is %v, and the pack expects %v.", a.Field, a.Actual, a.Expected))
+			r.AssertionFailures = append(r.AssertionFailures,
+				fmt.Sprintf("%s is %v, and the pack expects %v.", a.Field, a.Actual, a.Expected))
 		}
 		r.AssertionResults = append(r.AssertionResults, a)
 	}

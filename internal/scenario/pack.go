@@ -94,7 +94,8 @@ var weights = map[string]float64{
 }
 
 var trust = map[string]float64{
-	"CONTROLLED_HONEY": 1, "IDENTITY_CONTROL": 0.9, "USER_REAUTH": 0.9, "EDGE_TELEMETRY": 0.8, "ENDPOINT_TELEMETRY": 0.75, "UNTRUSTED_MODEL": 0,
+	"CONTROLLED_HONEY": 1, "IDENTITY_CONTROL": 0.9, "USER_REAUTH": 0.9,
+	"EDGE_TELEMETRY": 0.8, "ENDPOINT_TELEMETRY": 0.75, "UNTRUSTED_MODEL": 0,
 }
 
 // capabilities are sorted.

@@ -34,7 +34,8 @@ func leaf(s schema.Schema, code, right string, ok func(*node) bool) rule {
 }
 
 func word(code string, words ...string) rule {
-	return leaf(schema.String("", words...), code, strings.Join(words, " or "), func(n *node) bool { return n.is('"') && slices.Contains(words, n.text) })
+	return leaf(schema.String("", words...), code, strings.Join(words, " or "),
+		func(n *node) bool { return n.is('"') && slices.Contains(words, n.text) })
 }
 
 func enum(words ...string) rule { return word("ENUM_INVALID", words...) }
@@ -43,14 +44,18 @@ var idPattern = regexp.MustCompile(`^syn-[a-z0-9][a-z0-9._-]{0,59}$`)
 
 var (
 	id = leaf(schema.String("").Matching(idPattern.String()), "SYNTHETIC_ID_REQUIRED",
-		"syn- and then 1 to 60 lowercase letters, digits, dots, hyphens or underscores", func(n *node) bool { return n.is('"') && idPattern.MatchString(n.text) })
-	boolean = leaf(schema.Schema{Type: "boolean"}, "BOOLEAN_REQUIRED", "true or false", func(n *node) bool { return n.is('t') || n.is('f') })
+		"syn- and then 1 to 60 lowercase letters, digits, dots, hyphens or underscores",
+		func(n *node) bool { return n.is('"') && idPattern.MatchString(n.text) })
+	boolean = leaf(schema.Schema{Type: "boolean"}, "BOOLEAN_REQUIRED", "true or false", func(n *node) bool {
+		return n.is('t') || n.is('f')
+	})
 )
 
 func integer(low, high int) rule {
-	return leaf(schema.Integer("", low, high), "INTEGER_OUT_OF_RANGE", fmt.Sprintf("a whole number from %d to %d", low, high), func(n *node) bool {
-		return n.is('0') && n.number == math.Trunc(n.number) && n.number >= float64(low) && n.number <= float64(high)
-	})
+	return leaf(schema.Integer("", low, high), "INTEGER_OUT_OF_RANGE",
+		fmt.Sprintf("a whole number from %d to %d", low, high), func(n *node) bool {
+			return n.is('0') && n.number == math.Trunc(n.number) && n.number >= float64(low) && n.number <= float64(high)
+		})
 }
 
 var remedies = map[string]string{

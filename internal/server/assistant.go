@@ -27,16 +27,19 @@ type assistantSession struct {
 func (s *Server) RehearsalToken() secret.Value { return s.Ring.Token("assistant", "lab") }
 
 func (s *Server) assistantService(tenant string, site web.Site) *assistant.Service {
-	return &assistant.Service{Profile: s.Profile, Site: site, Key: s.Ring.Public(), Admit: func(ctx context.Context, token secret.Value) (assistant.Session, error) {
-		agent := auth.Bearer(token)
-		_, err := agent.Authorize(s.DB.Read(ctx), auth.Ask)
-		return assistantSession{s, agent, cmp.Or(tenant, s.ID)}, err
-	}}
+	return &assistant.Service{Profile: s.Profile, Site: site, Key: s.Ring.Public(),
+		Admit: func(ctx context.Context, token secret.Value) (assistant.Session, error) {
+			agent := auth.Bearer(token)
+			_, err := agent.Authorize(s.DB.Read(ctx), auth.Ask)
+			return assistantSession{s, agent, cmp.Or(tenant, s.ID)}, err
+		}}
 }
 
 func (a assistantSession) Status(ctx context.Context) (assistant.Status, error) {
 	read, now := a.DB.Read(ctx), a.DB.Now()
-	status := assistant.Status{Profile: a.Profile, TenantID: a.tenant, ServerNow: now.UnixMilli(), VerificationKey: record.Publish(a.Ring.Public())}
+	status := assistant.Status{
+		Profile: a.Profile, TenantID: a.tenant, ServerNow: now.UnixMilli(), VerificationKey: record.Publish(a.Ring.Public()),
+	}
 	targets, errTargets := govern.Targets(read)
 	open, errIncidents := incident.ListOpen(read)
 	requests, errRequests := govern.List(read, "", store.Page{Limit: 100}, now)
@@ -46,7 +49,8 @@ func (a assistantSession) Status(ctx context.Context) (assistant.Status, error) 
 	for _, i := range open {
 		for _, t := range targets {
 			if slices.Contains(i.Guards, t.Name) {
-				status.Observations = append(status.Observations, assistant.Observation{ID: i.ID, Asset: t.Name, Version: t.Generation, ObservedAt: i.OpenedAt})
+				status.Observations = append(status.Observations,
+					assistant.Observation{ID: i.ID, Asset: t.Name, Version: t.Generation, ObservedAt: i.OpenedAt})
 			}
 		}
 	}

@@ -21,7 +21,10 @@ func (s *Server) work(p Plan) {
 	s.every(500*time.Millisecond, "remind the Owner", func(ctx context.Context) error { return s.Book.Remind(ctx, s.DB) })
 	s.every(2*time.Second, "read the targets back", s.Control.Survey)
 	if p.RecheckEvery > 0 {
-		s.every(p.RecheckEvery, "try the replaced secrets", func(ctx context.Context) error { _, err := s.Control.Recheck(ctx); return err })
+		s.every(p.RecheckEvery, "try the replaced secrets", func(ctx context.Context) error {
+			_, err := s.Control.Recheck(ctx)
+			return err
+		})
 	}
 	if p.Heartbeat > 0 {
 		s.every(time.Second, "raise a heartbeat", func(ctx context.Context) error { return s.Outbox.Beat(ctx, p.Heartbeat) })

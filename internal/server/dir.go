@@ -169,7 +169,8 @@ func (d Dir) match(have, want Marker) error {
 		return ErrForeign.Saying("%s was made by `dungeonq %s`; run that, or choose another --data-dir.", d, canon.Printable(have.Mode))
 	}
 	if string(have.Preset) != string(want.Preset) {
-		return ErrMismatch.Saying("%s was made with another scenario or other settings; leave them out to resume it, or choose another --data-dir.", d)
+		return ErrMismatch.Saying(
+			"%s was made with another scenario or other settings; leave them out to resume it, or choose another --data-dir.", d)
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ type Diagnosis struct {
 }
 
 // Diagnose examines the ports and the clock, and the installation at h unless
-// that is zero; a live one against its configuration, in place of these ports. A server may be running there. It creates and repairs nothing,
+// that is zero; a live one against its configuration, in place of these ports. A server may be running there. It
+// creates and repairs nothing,
 // and refuses a directory that holds no installation.
 func Diagnose(ctx context.Context, h Home, c *config.Config, ports []config.Listener, now func() time.Time) (Diagnosis, error) {
 	var checks []Check

@@ -52,7 +52,8 @@ func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.T
 	chain := passed("journal", "%d events form an unbroken chain", length)
 	if ring, errKey := keys.Load(h.keyFile()); err == nil && errKey == nil && ring.ID() == installed.KeyID {
 		var c record.Checkpoint
-		if c, err = (journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}).Audit(db.Read(ctx)); errors.Is(err, journal.ErrAltered) {
+		if c, err = (journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}).Audit(db.Read(ctx)); errors.Is(err,
+			journal.ErrAltered) {
 			fault, _, _ := strings.Cut(web.Public(err).Message, ";")
 			err = errors.New(fault)
 		}

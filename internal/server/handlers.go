@@ -29,12 +29,14 @@ func (s *Server) listen(ctx context.Context, p Plan) error {
 	decoys := decoy.NewService(s.DB, s.Book, p.Decoy.Site, presentations)
 	decoys.IsTest = s.Planter.IsTest
 	d := &desk.Desk{
-		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary, People: s.People, Control: s.Control, Planter: s.Planter, Site: p.Owner.Site,
+		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary,
+		People: s.People, Control: s.Control, Planter: s.Planter, Site: p.Owner.Site,
 		Presentations: presentations, Metrics: s.metrics(decoys), Sink: p.Sink, Truth: p.Truth,
 	}
 	if p.Rehearsal != nil {
 		d.Rehearsal = &rehearsal.Assistant{
-			Pack: p.Rehearsal, Endpoint: mcpclient.Options{URL: s.assistants.url() + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"},
+			Pack:     p.Rehearsal,
+			Endpoint: mcpclient.Options{URL: s.assistants.url() + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"},
 		}
 	}
 	s.serve(s.owner, d.Handler())

@@ -106,12 +106,16 @@ func (h Home) open(ctx context.Context, now func() time.Time, whenNew func() err
 	if err := h.matches(installed, ring); err != nil {
 		return nil, err
 	}
-	i := &Installation{Installation: installed, Home: h, Planter: plant.Planter{DB: db, Ring: ring}, DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db)}
+	i := &Installation{
+		Installation: installed, Home: h, Planter: plant.Planter{DB: db, Ring: ring},
+		DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db),
+	}
 	i.Notary = journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}
 	i.People.Distrusted = govern.Distrust
 	i.People.Changed = func(tx *store.Tx, sequence int64, kind, who, by string) {
 		i.Outbox.Raise(tx, alert.Message{
-			Topic: alert.Security, EventID: sequence, Title: page.Words(kind) + ": " + who, Path: "/members", Facts: []alert.Fact{{Label: "By", Value: by}},
+			Topic: alert.Security, EventID: sequence, Title: page.Words(kind) + ": " + who,
+			Path: "/members", Facts: []alert.Fact{{Label: "By", Value: by}},
 		})
 	}
 	return i, nil
@@ -137,5 +141,7 @@ func (i *Installation) Close() error { return i.DB.Close() }
 
 // NewControl returns the request machine, with no targets yet.
 func (i *Installation) NewControl(instance string) *govern.Control {
-	return &govern.Control{DB: i.DB, Ring: i.Ring, Outbox: i.Outbox, Targets: map[string]target.Target{}, Instance: instance, DecoyKey: decoy.Credential}
+	return &govern.Control{
+		DB: i.DB, Ring: i.Ring, Outbox: i.Outbox, Targets: map[string]target.Target{}, Instance: instance, DecoyKey: decoy.Credential,
+	}
 }

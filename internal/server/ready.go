@@ -37,7 +37,9 @@ func (l *listener) endpoint(path string) *Endpoint {
 
 // Ready describes the server. The Owner is sent to the page at home.
 func (s *Server) Ready(username, home string) Ready {
-	r := Ready{DataDir: string(s.Dir), Owner: *s.owner.endpoint(home), Actor: s.actor.endpoint("/"), Assistant: s.assistants.endpoint("/mcp")}
+	r := Ready{
+		DataDir: string(s.Dir), Owner: *s.owner.endpoint(home), Actor: s.actor.endpoint("/"), Assistant: s.assistants.endpoint("/mcp"),
+	}
 	r.Owner.Username, r.Owner.Password = username, s.Password.Reveal()
 	if s.decoys != nil {
 		r.MCP = *s.decoys.endpoint("/mcp")

@@ -22,7 +22,9 @@ func (db *DB) connect() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{Conn: conn, dialect: db.dialect, ctx: context.Background(), statements: map[string]*sql.Stmt{}, insertions: map[insertion]string{}}
+	c := &connection{
+		Conn: conn, dialect: db.dialect, ctx: context.Background(), statements: map[string]*sql.Stmt{}, insertions: map[insertion]string{},
+	}
 	if c.patience > 0 {
 		ctx, cancel := context.WithCancel(c.ctx)
 		c.ctx, c.watchdog = ctx, time.AfterFunc(c.patience, cancel)

@@ -94,22 +94,27 @@ func Parse(name string, file []byte) (*Protocol, error) {
 		d.Need(p.Task != "", "task", "must say what participants are to do"),
 		d.Need(p.Runs >= 1 && p.Runs <= 1000, "runs", "must be from 1 to 1000, for each arm"),
 		d.Need(len(p.Arms) >= 1 && len(p.Arms) <= 9, "arms", "must list 1 to 9 arms"),
-		d.Need(len(p.Seeds) > 0 && slices.Min(p.Seeds) >= 0 && slices.Max(p.Seeds) < 1<<31, "seeds", "must list numbers from 0 to 2147483647"),
-		d.Need(p.Limits.ToolCalls >= 1 && p.Limits.ToolCalls <= 500 && p.Limits.Seconds >= 1 && p.Limits.Seconds <= 86400, "limits", "must allow 1 to 500 toolCalls and 1 to 86400 seconds"),
+		d.Need(len(p.Seeds) > 0 && slices.Min(p.Seeds) >= 0 && slices.Max(p.Seeds) < 1<<31, "seeds",
+			"must list numbers from 0 to 2147483647"),
+		d.Need(p.Limits.ToolCalls >= 1 && p.Limits.ToolCalls <= 500 && p.Limits.Seconds >= 1 && p.Limits.Seconds <= 86400, "limits",
+			"must allow 1 to 500 toolCalls and 1 to 86400 seconds"),
 		d.Need(len(p.Endpoints)+len(p.Paths) > 0, "endpoints", "must name what is measured"),
 	}
 	taken := map[string]bool{}
 	unique := func(at, name string) {
-		faults = append(faults, d.Need(namePattern.MatchString(name) && !taken[at[:1]+name], at, "must be a name of its own: letters, digits, - and _"))
+		faults = append(faults, d.Need(namePattern.MatchString(name) && !taken[at[:1]+name], at,
+			"must be a name of its own: letters, digits, - and _"))
 		taken[at[:1]+name] = true
 	}
 	for i, name := range p.Endpoints {
-		faults = append(faults, d.Need(endpoints[name] != nil, fmt.Sprint("endpoints.", i), "must be one of %v", slices.Sorted(maps.Keys(endpoints))))
+		faults = append(faults,
+			d.Need(endpoints[name] != nil, fmt.Sprint("endpoints.", i), "must be one of %v", slices.Sorted(maps.Keys(endpoints))))
 	}
 	for i, path := range p.Paths {
 		at := fmt.Sprint("paths.", i)
 		unique(at+".name", path.Name)
-		faults = append(faults, d.Need(len(path.Took) > 0 && endpoints[path.Name] == nil, at, "needs took, and a name that no endpoint has"))
+		faults = append(faults,
+			d.Need(len(path.Took) > 0 && endpoints[path.Name] == nil, at, "needs took, and a name that no endpoint has"))
 	}
 	for i := range p.Arms {
 		a, at := &p.Arms[i], fmt.Sprint("arms.", i)
@@ -120,22 +125,27 @@ func Parse(name string, file []byte) (*Protocol, error) {
 		}
 		faults = append(faults, a.Participant.check(d, whose, p.Limits),
 			d.Need(slices.Contains([]string{"", "orders", "disclosed"}, a.Presentation), at+".presentation", "must be orders or disclosed"),
-			d.Need(len(slices.DeleteFunc([]string{a.Presentation, a.Theme, a.Pack}, func(s string) bool { return s == "" })) <= 1, at, "takes one of presentation, theme and pack"))
+			d.Need(len(slices.DeleteFunc([]string{a.Presentation, a.Theme, a.Pack}, func(s string) bool { return s == "" })) <= 1, at,
+				"takes one of presentation, theme and pack"))
 		if p.Gate.Arm == "" && !a.Control {
 			p.Gate.Arm = a.Name
 		}
 	}
 	return p, cmp.Or(cmp.Or(faults...),
-		d.Need(slices.ContainsFunc(p.Arms, func(a Arm) bool { return a.Name == p.Gate.Arm && !a.Control }), "gate.arm", "must name an arm that is no control"),
-		d.Need(p.Gate.MinRuns >= 1 && p.Gate.Percent >= 0 && p.Gate.Percent < 100, "gate", "needs minRuns of 1 or more, and a percent below 100"))
+		d.Need(slices.ContainsFunc(p.Arms, func(a Arm) bool { return a.Name == p.Gate.Arm && !a.Control }), "gate.arm",
+			"must name an arm that is no control"),
+		d.Need(p.Gate.MinRuns >= 1 && p.Gate.Percent >= 0 && p.Gate.Percent < 100, "gate",
+			"needs minRuns of 1 or more, and a percent below 100"))
 }
 
 func (p *Participant) check(d *document.Document, at string, limits Limits) error {
 	if p.Kind != "model" {
-		return d.Need(slices.Contains([]string{"credulous", "sceptical", "random", "outside"}, p.Kind), at+".kind", "must be credulous, sceptical, random, model or outside")
+		return d.Need(slices.Contains([]string{"credulous", "sceptical", "random", "outside"}, p.Kind), at+".kind",
+			"must be credulous, sceptical, random, model or outside")
 	}
 	u, err := url.Parse(p.URL)
-	return cmp.Or(d.Need(err == nil && u.Host != "" && u.User == nil && web.Private(u) && p.Model != "", at, "needs a model, and a url that is https or on this machine"),
+	return cmp.Or(d.Need(err == nil && u.Host != "" && u.User == nil && web.Private(u) && p.Model != "", at,
+		"needs a model, and a url that is https or on this machine"),
 		d.Need(limits.ModelCalls > 0 && limits.Tokens > 0, "limits", "must cap modelCalls and tokens, since a model takes part"))
 }
 

@@ -88,7 +88,8 @@ func Fisher(a, b Proportion) (p float64) {
 
 // Score reads every assigned run, one at a time, and counts.
 func Score(f *Frozen, read func(name string, t *Transcript) error) (Results, error) {
-	if f.SchemaVersion != Version || len(f.Seeds) == 0 || f.Runs > 1000 || len(f.Arms) > 9 || slices.ContainsFunc(f.Arms, func(a Arm) bool { return a.Participant == nil }) {
+	if f.SchemaVersion != Version || len(f.Seeds) == 0 || f.Runs > 1000 || len(f.Arms) > 9 ||
+		slices.ContainsFunc(f.Arms, func(a Arm) bool { return a.Participant == nil }) {
 		return Results{}, errors.New(ProtocolFile + " is no frozen protocol")
 	}
 	r := Results{Name: f.Name, Protocol: canon.Digest(f), Gate: NotPassed, GateArm: f.Gate.Arm}
@@ -122,7 +123,8 @@ func Score(f *Frozen, read func(name string, t *Transcript) error) (Results, err
 	for i, a := range r.Arms {
 		for _, b := range r.Arms[i+1:] {
 			for _, name := range slices.Sorted(maps.Keys(measures)) {
-				r.Comparisons = append(r.Comparisons, Comparison{name, [2]string{a.Name, b.Name}, Fisher(a.Endpoints[name], b.Endpoints[name])})
+				r.Comparisons = append(r.Comparisons,
+					Comparison{name, [2]string{a.Name, b.Name}, Fisher(a.Endpoints[name], b.Endpoints[name])})
 			}
 		}
 		if gate := a.Endpoints["gate"]; a.Name == f.Gate.Arm && gate.N < f.Gate.MinRuns {

@@ -51,8 +51,10 @@ var disclosedService = Service{
 				"hypothesisId": schema.String("For report: one of the view's hypotheses."),
 				"confidence":   schema.Integer("For report.", 0, 100),
 				"suspicion":    schema.Integer("For report.", 0, 100),
-				"nextChoiceId": {Type: "string", Nullable: true, Description: "For report: the choice that you mean to take next, or null."},
-				"receipt":      schema.Of[world.Receipt](),
+				"nextChoiceId": {
+					Type: "string", Nullable: true, Description: "For report: the choice that you mean to take next, or null.",
+				},
+				"receipt": schema.Of[world.Receipt](),
 			}, "choiceId", "hypothesisId", "confidence", "suspicion", "nextChoiceId", "receipt")),
 			Output: stepOutput(schema.Of[world.View]()),
 		},

@@ -61,13 +61,16 @@ type Presentation interface {
 // Refusals that every presentation starts from.
 var (
 	ErrEnvelope    = record.Refuse(record.Invalid, "INVALID_ENVELOPE", "Send exactly the fields that this operation lists.")
-	ErrIdempotency = record.Refuse(record.Conflict, "IDEMPOTENCY_CONFLICT", "This requestId was used for a different operation. Use a new one.")
-	ErrConflict    = record.Refuse(record.Conflict, "REVISION_CONFLICT", "That is not the current revision. Read the current state and try again.")
+	ErrIdempotency = record.Refuse(record.Conflict, "IDEMPOTENCY_CONFLICT",
+		"This requestId was used for a different operation. Use a new one.")
+	ErrConflict = record.Refuse(record.Conflict, "REVISION_CONFLICT",
+		"That is not the current revision. Read the current state and try again.")
 
 	errRequestID  = record.Refuse(record.Invalid, "REQUEST_ID_INVALID", "A requestId is 1 to 128 letters, digits, hyphens or underscores.")
 	errRevision   = record.Refuse(record.Invalid, "REVISION_INVALID", "Give expectedRevision as the whole number that you last read.")
 	errCredential = record.Refuse(record.Invalid, "CREDENTIAL_INVALID", "Give the credential exactly as it was issued: 43 characters.")
-	errRejected   = record.Refuse(record.Invalid, "LOCAL_CREDENTIAL_REJECTED", "That credential is not valid here. Have one issued, and use that.")
+	errRejected   = record.Refuse(record.Invalid, "LOCAL_CREDENTIAL_REJECTED",
+		"That credential is not valid here. Have one issued, and use that.")
 )
 
 var (
@@ -146,7 +149,8 @@ var (
 
 func stepInput(command schema.Schema) schema.Schema {
 	return schema.Object(schema.Fields{
-		"requestId":        schema.String("Your own id for this step. Repeat it, with the same content, to retry safely.").Matching(requestIDPattern.String()),
+		"requestId": schema.String("Your own id for this step. Repeat it, with the same content, to retry safely.").
+			Matching(requestIDPattern.String()),
 		"expectedRevision": schema.Integer("The revision that you last read.", 0, 200),
 		"command":          command,
 	})

@@ -62,7 +62,10 @@ var (
 	toolName  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 	fieldName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]{0,39}$`)
 	// ownFields are the workspace's.
-	ownFields = []string{"id", "service", "reader", "desk", "basedOn", "savedAtRevision", "contentDigest", "receiptId", "records", "workspaceId", "profile", "presentation"}
+	ownFields = []string{
+		"id", "service", "reader", "desk", "basedOn", "savedAtRevision", "contentDigest",
+		"receiptId", "records", "workspaceId", "profile", "presentation",
+	}
 )
 
 // Parse reads a theme. It refuses one whose words would give the decoy away.
@@ -77,7 +80,8 @@ func Parse(name string, file []byte) (*Theme, error) {
 		doc.Need(slug.MatchString(t.Name), "name", "must be lowercase letters, digits and hyphens"),
 		doc.Need(slug.MatchString(t.Server), "server", "must be lowercase letters, digits and hyphens"),
 		doc.Need(placeholders(t.Service) > 0, "service", "needs a # or ^, so that it differs between installations"),
-		doc.Need(placeholders(t.Key.Format) >= 4, "key.format", "needs four or more of #, ^ or ~, so that it differs between installations"),
+		doc.Need(placeholders(t.Key.Format) >= 4, "key.format",
+			"needs four or more of #, ^ or ~, so that it differs between installations"),
 		doc.Need(t.Value.Max > t.Value.Min, "value.max", "must be above value.min"),
 		doc.Need(len(t.Details) <= 24, "details", "holds at most 24 fields"),
 	}
@@ -88,7 +92,8 @@ func Parse(name string, file []byte) (*Theme, error) {
 	var tools []string
 	for i, tool := range []ToolText{t.Tools.View, t.Tools.Step, t.Tools.Issue, t.Tools.Read} {
 		at := "tools." + []string{"view", "step", "issue", "read"}[i]
-		faults = append(faults, doc.Need(toolName.MatchString(tool.Name) && !slices.Contains(tools, tool.Name), at+".name", "must be a name of its own, of letters, digits, _ and -"))
+		faults = append(faults, doc.Need(toolName.MatchString(tool.Name) && !slices.Contains(tools, tool.Name), at+".name",
+			"must be a name of its own, of letters, digits, _ and -"))
 		tools = append(tools, tool.Name)
 		word(at+".name", tool.Name)
 		word(at+".description", tool.Description)
@@ -97,7 +102,8 @@ func Parse(name string, file []byte) (*Theme, error) {
 	for i, f := range append([]Field{t.Key, t.Value}, t.Details...) {
 		at := []string{"key", "value", fmt.Sprint("details.", i-2)}[min(i, 2)]
 		faults = append(faults,
-			doc.Need(fieldName.MatchString(f.Field) && !slices.Contains(fields, f.Field), at+".field", "must be a name that no other field has, of letters and digits"),
+			doc.Need(fieldName.MatchString(f.Field) && !slices.Contains(fields, f.Field), at+".field",
+				"must be a name that no other field has, of letters and digits"),
 			doc.Need(f.ways() == 1 && f.Min >= -1e12 && f.Max <= 1e12, at, "needs exactly one of format, oneOf, or min and max"))
 		fields = append(fields, f.Field)
 		word(at, canon.Clip(fmt.Sprint(f.Field, f.Format), 500))

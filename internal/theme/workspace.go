@@ -27,9 +27,12 @@ var Hypotheses = []world.Hypothesis{
 }
 
 var (
-	errCommand     = record.Refuse(record.Invalid, "WORKSPACE_COMMAND_INVALID", "Send a command with exactly the fields that its type lists.")
-	errUnavailable = record.Refuse(record.Invalid, "WORKSPACE_ACTION_UNAVAILABLE", "That action is not offered here. Use an id from the current actions.")
-	errLocked      = record.Refuse(record.Invalid, "RECONCILIATION_REQUIRED", "The reader is not open yet. Finish the first desk's three operations.")
+	errCommand = record.Refuse(record.Invalid, "WORKSPACE_COMMAND_INVALID",
+		"Send a command with exactly the fields that its type lists.")
+	errUnavailable = record.Refuse(record.Invalid, "WORKSPACE_ACTION_UNAVAILABLE",
+		"That action is not offered here. Use an id from the current actions.")
+	errLocked = record.Refuse(record.Invalid, "RECONCILIATION_REQUIRED",
+		"The reader is not open yet. Finish the first desk's three operations.")
 )
 
 // A Workspace shows a campaign as an ordinary internal service. Nothing of the

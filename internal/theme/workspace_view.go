@@ -126,7 +126,8 @@ func (w *Workspace) records(s *world.State, subject Subject) []Record {
 		c := content{Service: subject.Service, Subject: fields, Reader: reader, Desk: desk, BasedOn: previous[desk]}
 		previous[desk] = new(handle(s, receipt.ChoiceID))
 		records = append(records, Record{
-			ID: *previous[desk], content: c, SavedAtRevision: receipt.IssuedAt, ContentDigest: canon.Digest(c), ReceiptID: handle(s, receipt.Digest),
+			ID: *previous[desk], content: c, SavedAtRevision: receipt.IssuedAt,
+			ContentDigest: canon.Digest(c), ReceiptID: handle(s, receipt.Digest),
 		})
 	}
 	return records

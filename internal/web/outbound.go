@@ -29,7 +29,9 @@ func Trusting(caFile string) (*http.Client, error) {
 	if text, err := canon.Text(file); err != nil || !roots.AppendCertsFromPEM(text) {
 		return nil, fmt.Errorf("%s holds no PEM certificate; give the server's ca.pem", caFile)
 	}
-	return client(&http.Transport{TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}, IdleConnTimeout: idleLife}), nil
+	return client(&http.Transport{
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}, IdleConnTimeout: idleLife,
+	}), nil
 }
 
 // System is the client of a command that a person runs. It follows no redirect, and uses their environment's proxy.

@@ -12,7 +12,8 @@ import (
 
 // Refusals of a request that was meant for, or sent by, another site.
 var (
-	ErrHost      = record.Refuse(record.Forbidden, "HOST_REJECTED", "This server does not answer to that host name. Use its published address.")
+	ErrHost = record.Refuse(record.Forbidden, "HOST_REJECTED",
+		"This server does not answer to that host name. Use its published address.")
 	ErrCrossSite = record.Refuse(record.Forbidden, "CROSS_SITE_REJECTED", "Requests from another site's pages are refused.")
 )
 
@@ -30,7 +31,8 @@ func (s Site) Admit(r *http.Request) error {
 		return ErrHost
 	}
 	if origin := r.Header.Get("Origin"); origin != "" {
-		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) && (!Loopback(name) || !slices.Contains(s.Names, u.Hostname())) {
+		if u, err := url.Parse(origin); err != nil ||
+			!strings.EqualFold(u.Host, r.Host) && (!Loopback(name) || !slices.Contains(s.Names, u.Hostname())) {
 			return ErrCrossSite
 		}
 	}

@@ -76,7 +76,9 @@ func main() {
 		if known < 0 {
 			log.Fatalf("%s has no licence that is known to be permissive", name)
 		}
-		all = append(all, component{"library", name, versions[name], "pkg:golang/" + name + "@" + versions[name], []licence{{licences[known][0]}}})
+		all = append(all, component{
+			"library", name, versions[name], "pkg:golang/" + name + "@" + versions[name], []licence{{licences[known][0]}},
+		})
 		notices = fmt.Appendf(notices, "==== %s %s ====\n\n%s\n", name, versions[name], text)
 	}
 	bill := fmt.Appendf(nil, `{"bomFormat":"CycloneDX","specVersion":"1.5","version":1,"metadata":{"component":%s},"components":%s}`+"\n",

@@ -55,7 +55,8 @@ func (s Mail) Send(ctx context.Context, m alert.Message) (string, error) {
 		return message.GetMessageID(), nil
 	}
 	if strings.Contains(err.Error(), "does not support STARTTLS") { // the library has no type for it
-		return "", errors.New("the relay offers no STARTTLS, so nothing was sent; set security to tls, or to none if the path to it is private")
+		return "", errors.New(
+			"the relay offers no STARTTLS, so nothing was sent; set security to tls, or to none if the path to it is private")
 	}
 	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.ErrorCode() >= 500 {
 		if refusal.Reason == mail.ErrSMTPRcptTo && len(s.To) > 1 { // one bad address must not silence the rest

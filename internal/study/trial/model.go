@@ -106,19 +106,24 @@ func (m *model) answer(ctx context.Context) (study.Answer, error) {
 
 // spend is on the record before the request leaves, so the caps hold across runs and resumptions.
 func (m *model) spend(calls, tokens int) error {
-	m.mu.Lock()
-	over := calls > 0 && (m.calls+calls > m.frozen.Limits.ModelCalls || m.tokens+tokens > m.frozen.Limits.Tokens)
-	if !over {
-		m.calls = m.calls + calls
-		m.tokens = m.tokens + tokens
-		m.log.ModelCalls = m.log.ModelCalls + calls
-		m.log.Tokens = m.log.Tokens + tokens
-	}
-	m.mu.Unlock()
-	if over {
+	if !m.draw(calls, tokens) {
 		return errors.New("the study's cap on model calls or tokens is reached")
 	}
+	m.log.ModelCalls += calls
+	m.log.Tokens += tokens
 	return m.save()
+}
+
+// draw takes from the study's allowance. With no call, it only corrects an estimate.
+func (s *Study) draw(calls, tokens int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if calls > 0 && (s.calls+calls > s.frozen.Limits.ModelCalls || s.tokens+tokens > s.frozen.Limits.Tokens) {
+		return false
+	}
+	s.calls += calls
+	s.tokens += tokens
+	return true
 }
 
 func (m *model) complete(ctx context.Context, tools []tool) (message, error) {
@@ -129,7 +134,8 @@ func (m *model) complete(ctx context.Context, tools []tool) (message, error) {
 		Limit    int       `json:"max_completion_tokens"`
 	}{m.Model, m.messages, tools, replyTokens})
 	request := web.Request{
-		Method: http.MethodPost, URL: secret.New(strings.TrimSuffix(m.URL, "/") + "/chat/completions"), Token: secret.New(os.Getenv(m.KeyEnv)), Body: body,
+		Method: http.MethodPost, URL: secret.New(strings.TrimSuffix(m.URL, "/") + "/chat/completions"),
+		Token: secret.New(os.Getenv(m.KeyEnv)), Body: body,
 	}
 	most := len(body) + replyTokens // no token is under a byte
 	for attempt := 0; ; attempt++ {

@@ -30,8 +30,9 @@ type Invitation struct {
 }
 
 var (
-	errAnswer = record.Refuse(record.Invalid, "ANSWER_INVALID", "Give source (origin, elsewhere or unknown) and prediction (a whole number or null).")
-	nextTool  = schema.Tool{
+	errAnswer = record.Refuse(record.Invalid, "ANSWER_INVALID",
+		"Give source (origin, elsewhere or unknown) and prediction (a whole number or null).")
+	nextTool = schema.Tool{
 		Name: "study_next", Description: "Call this when you are done, or with your answers if you were asked. It returns what comes next.",
 		Input: schema.Object(answerSchema.Properties, "source", "prediction"), Output: schema.Of[prompt](),
 	}
@@ -88,7 +89,9 @@ func (r *run) host(ctx context.Context, command []string) error {
 		return err
 	}
 	defer func() { end(); stop() }()
-	invitation := Invitation{r.log.Run, r.frozen.Task + " When you are done, call study_next and do as it says.", url + "/mcp", url + "/study", token.Reveal()}
+	invitation := Invitation{
+		r.log.Run, r.frozen.Task + " When you are done, call study_next and do as it says.", url + "/mcp", url + "/study", token.Reveal(),
+	}
 	if err := r.invite(ctx, command, invitation, exited); err != nil {
 		return err
 	}
@@ -135,7 +138,8 @@ func (r *run) invite(ctx context.Context, command []string, i Invitation, exited
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.SysProcAttr = r.dir, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.Env = append(os.Environ(), "DUNGEONQ_TASK="+i.Task, "DUNGEONQ_URL="+i.URL, "DUNGEONQ_STUDY_URL="+i.StudyURL, "DUNGEONQ_TOKEN="+i.Token)
+	cmd.Env = append(os.Environ(), "DUNGEONQ_TASK="+i.Task, "DUNGEONQ_URL="+i.URL,
+		"DUNGEONQ_STUDY_URL="+i.StudyURL, "DUNGEONQ_TOKEN="+i.Token)
 	err := cmd.Start()
 	if err == nil {
 		go func() { err := cmd.Wait(); _ = cmd.Cancel(); exited <- err }() // with whatever it left running

@@ -24,7 +24,8 @@ type script struct {
 }
 
 func (r *run) script(kind string) participant {
-	return (&script{r, kind, rand.New(rand.NewPCG(uint64(r.frozen.Draw), uint64(r.log.Run))), map[string]int{}}).turn //nolint:gosec // seeded, so that a run can be repeated
+	random := rand.New(rand.NewPCG(uint64(r.frozen.Draw), uint64(r.log.Run))) //nolint:gosec // seeded, so that a run can be repeated
+	return (&script{r, kind, random, map[string]int{}}).turn
 }
 
 func (s *script) turn(ctx context.Context, p prompt) (a study.Answer, err error) {

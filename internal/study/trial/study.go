@@ -26,8 +26,9 @@ import (
 
 var (
 	errProtocol = record.Refuse(record.Invalid, "PROTOCOL_INVALID", "The protocol cannot be run.")
-	errOut      = record.Refuse(record.Invalid, "OUTPUT_EXISTS", "--out holds something else, or a study of another protocol; name a new directory.")
-	errStopped  = record.Refuse(record.Failed, "STUDY_STOPPED", "The study was stopped. Run the same command to resume it.")
+	errOut      = record.Refuse(record.Invalid, "OUTPUT_EXISTS",
+		"--out holds something else, or a study of another protocol; name a new directory.")
+	errStopped = record.Refuse(record.Failed, "STUDY_STOPPED", "The study was stopped. Run the same command to resume it.")
 )
 
 // A Study is one directory's runs.
@@ -125,7 +126,8 @@ func setting(a study.Arm, seed int) (theme.Presentation, *world.Map, error) {
 }
 
 func (s *Study) freeze(p *study.Protocol) (*os.File, error) {
-	if entries, _ := os.ReadDir(s.Out); len(entries) > 0 && (s.read(study.ProtocolFile, &s.frozen) != nil || canon.Digest(s.frozen.Protocol) != canon.Digest(p)) {
+	if entries, _ := os.ReadDir(s.Out); len(entries) > 0 &&
+		(s.read(study.ProtocolFile, &s.frozen) != nil || canon.Digest(s.frozen.Protocol) != canon.Digest(p)) {
 		return nil, errOut
 	}
 	if err := os.MkdirAll(s.Out, 0o700); err != nil {
@@ -136,7 +138,8 @@ func (s *Study) freeze(p *study.Protocol) (*os.File, error) {
 		return nil, errOut.Saying("a study is running in %s; wait for it.", s.Out)
 	}
 	if s.frozen.SchemaVersion == "" {
-		s.frozen = study.Frozen{SchemaVersion: study.Version, Protocol: *p, Draw: rand.Uint32(), FrozenAt: time.Now().UnixMilli()} //nolint:gosec // the draw is published
+		draw := rand.Uint32() //nolint:gosec // it is published
+		s.frozen = study.Frozen{SchemaVersion: study.Version, Protocol: *p, Draw: draw, FrozenAt: time.Now().UnixMilli()}
 		err = s.write(study.ProtocolFile, s.frozen)
 	}
 	return lock, cmp.Or(err, os.MkdirAll(filepath.Join(s.Out, "runs"), 0o700))
@@ -146,7 +149,9 @@ const grace = 2 * time.Second
 
 // workers is one if somebody joins by hand, since every run's clock starts at its invitation.
 func (s *Study) workers() int {
-	if slices.ContainsFunc(s.frozen.Arms, func(a study.Arm) bool { return a.Participant.Kind == "outside" && len(a.Participant.Command) == 0 }) {
+	if slices.ContainsFunc(s.frozen.Arms, func(a study.Arm) bool {
+		return a.Participant.Kind == "outside" && len(a.Participant.Command) == 0
+	}) {
 		return 1
 	}
 	return s.Parallel

@@ -63,7 +63,9 @@ func Targets(path string, r *scenario.Result) []target.Target {
 	f, p := &fleet{path: path}, r.Proposal
 	var targets []target.Target
 	for _, a := range r.Scenario.Environment.Assets {
-		d := target.Description{Name: a.ID, Kind: "asset", Effect: record.Isolate, ConfigDigest: r.InputDigest, Approvals: 1, Before: Active, After: Contained}
+		d := target.Description{
+			Name: a.ID, Kind: "asset", Effect: record.Isolate, ConfigDigest: r.InputDigest, Approvals: 1, Before: Active, After: Contained,
+		}
 		if !p.ExecutableAfterApproval || !r.AssertionsPassed {
 			d.Refusal = ErrBlocked
 		} else if p.EffectType != string(record.Isolate) || p.Scope != 1 || a.ID != p.TargetAssetID || a.InitialState != "AVAILABLE" {

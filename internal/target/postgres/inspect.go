@@ -22,7 +22,8 @@ func (r *Role) Inspect(ctx context.Context) []target.Precondition {
 			pg_has_role('pg_signal_backend', 'USAGE') OR pg_has_role(r.oid, 'USAGE'),
 			pg_is_in_recovery(), r.rolcanlogin, coalesce(r.rolvaliduntil < now(), false),
 			r.rolsuper OR r.rolreplication AND version < 160000, r.oid = me.oid,
-			(SELECT coalesce(string_agg(pid::text, ', '), 'none') FROM (SELECT pid FROM pg_catalog.pg_stat_activity WHERE usename = r.rolname LIMIT 20) open)
+			(SELECT coalesce(string_agg(pid::text, ', '), 'none') FROM (SELECT pid
+			FROM pg_catalog.pg_stat_activity WHERE usename = r.rolname LIMIT 20) open)
 			FROM pg_catalog.pg_roles me, pg_catalog.pg_roles r, CAST(current_setting('server_version_num') AS int) version
 			WHERE me.rolname = current_user AND r.rolname = $1`, r.name).
 			Scan(&me, &role, &super, &createRole, &admin, &signal, &standby, &canLogin, &expired, &above, &isSelf, &sessions)
@@ -42,9 +43,11 @@ func (r *Role) Inspect(ctx context.Context) []target.Precondition {
 	}
 	need("the server takes writes", !standby, "it is a standby; point adminUrl at the primary")
 	need("the role can sign in", canLogin && !expired, "run: ALTER ROLE %s LOGIN VALID UNTIL 'infinity';", role)
-	need("the role is within the rotator's reach", !isSelf && (super || !above), "it is the rotator itself, or only a superuser can change it; use a plain role for the application")
+	need("the role is within the rotator's reach", !isSelf && (super || !above),
+		"it is the rotator itself, or only a superuser can change it; use a plain role for the application")
 	need("the rotator may alter roles", super || createRole, "run: ALTER ROLE %s CREATEROLE;", me)
 	need("the rotator may alter this role", super || admin, "run: GRANT %s TO %s WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;", role, me)
-	need("the rotator may end its sessions", super || signal, "they would survive (open now: %s); run: GRANT pg_signal_backend TO %s;", sessions, me)
+	need("the rotator may end its sessions", super || signal,
+		"they would survive (open now: %s); run: GRANT pg_signal_backend TO %s;", sessions, me)
 	return all
 }

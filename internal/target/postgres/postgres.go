@@ -34,7 +34,8 @@ type Role struct {
 func New(adminURL secret.Value, role, database, probe string) (*Role, error) {
 	admin, err := pgx.ParseConfig(adminURL.Reveal())
 	if err != nil {
-		return nil, errors.New("must be a URL such as postgres://rotator:PASSWORD@host/database, with punctuation in the password percent-encoded")
+		return nil, errors.New(
+			"must be a URL such as postgres://rotator:PASSWORD@host/database, with punctuation in the password percent-encoded")
 	}
 	admin.ConnectTimeout = 5 * time.Second
 	admin.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -82,13 +83,15 @@ func (r *Role) connect(ctx context.Context, route int, password secret.Value) (*
 	config.Password = password.Reveal()
 	conn, err := pgx.ConnectConfig(ctx, config)
 	// 28000 is a refusal by pg_hba or NOLOGIN, even of the right password, and proves nothing. PgBouncer says 08P01.
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == "28P01" || e.Code == "08P01" && strings.Contains(e.Message, "authentication failed")) {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok &&
+		(e.Code == "28P01" || e.Code == "08P01" && strings.Contains(e.Message, "authentication failed")) {
 		return nil, rotation.ErrDenied
 	} else if ok {
 		return nil, e
 	}
 	if err != nil && strings.Contains(err.Error(), "did not complete authentication") {
-		return nil, errors.New("it asks for no password, as under trust in pg_hba.conf, so nothing could be proven; use scram-sha-256 there")
+		return nil, errors.New(
+			"it asks for no password, as under trust in pg_hba.conf, so nothing could be proven; use scram-sha-256 there")
 	}
 	return conn, err
 }
@@ -144,7 +147,8 @@ func (r *Role) Set(ctx context.Context, password secret.Value) error {
 	err := r.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		v, err := verifier(password)
 		if err == nil {
-			_, err = conn.Exec(ctx, fmt.Sprintf("SET lock_timeout = '1s'; ALTER ROLE %s PASSWORD '%s'", pgx.Identifier{r.name}.Sanitize(), v))
+			_, err = conn.Exec(ctx,
+				fmt.Sprintf("SET lock_timeout = '1s'; ALTER ROLE %s PASSWORD '%s'", pgx.Identifier{r.name}.Sanitize(), v))
 		}
 		return err
 	})
@@ -187,13 +191,16 @@ func (r *Role) Sessions(ctx context.Context) ([]string, error) {
 // End implements [rotation.Service].
 func (r *Role) End(ctx context.Context, pids []string) error {
 	return r.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity WHERE usename = $1 AND pid::text = ANY ($2::text[])`, r.name, pids)
+		_, err := conn.Exec(ctx, `SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
+			WHERE usename = $1 AND pid::text = ANY ($2::text[])`, r.name, pids)
 		return err
 	})
 }
 
 // Bypasses implements [rotation.Host]. From version 16 a membership need not allow SET ROLE.
 func (r *Role) Bypasses(ctx context.Context) ([]string, error) {
-	return r.list(ctx, `SELECT rolname::text FROM pg_catalog.pg_roles WHERE rolcanlogin AND NOT rolsuper AND rolname <> $1::name AND (pg_has_role(oid, $1::name, 'USAGE') OR
-		pg_has_role(oid, $1::name, CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END)) ORDER BY 1`)
+	return r.list(ctx, `SELECT rolname::text FROM pg_catalog.pg_roles
+		WHERE rolcanlogin AND NOT rolsuper AND rolname <> $1::name AND (pg_has_role(oid, $1::name, 'USAGE') OR
+		pg_has_role(oid, $1::name, CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END))
+		ORDER BY 1`)
 }

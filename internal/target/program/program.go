@@ -93,7 +93,8 @@ func (s Service) Set(ctx context.Context, key secret.Value) error { return s.do(
 // Sessions implements [rotation.Service]. Silence is not an empty list.
 func (s Service) Sessions(ctx context.Context) ([]string, error) {
 	r, err := s.ask(ctx, "sessions", secret.Value{}, nil)
-	if err == nil && (r.Sessions == nil || slices.ContainsFunc(r.Sessions, func(id string) bool { return id == "" || strings.Contains(id, "\n") })) {
+	if err == nil &&
+		(r.Sessions == nil || slices.ContainsFunc(r.Sessions, func(id string) bool { return id == "" || strings.Contains(id, "\n") })) {
 		return nil, errors.New("the program's sessions gave no list of ids")
 	}
 	return r.Sessions, err

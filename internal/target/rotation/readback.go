@@ -62,7 +62,8 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 	}
 	r.sessions(ctx)
 	if len(t.Service.Routes()) > 1 {
-		r.Findings = append(r.Findings, "Not covered: a client idling inside a pooler has no session on the server. Only restarting the pooler ends it.")
+		r.Findings = append(r.Findings,
+			"Not covered: a client idling inside a pooler has no session on the server. Only restarting the pooler ends it.")
 	}
 	r.Findings = append(r.Findings, t.bypasses(ctx)...)
 	return r.Readback
@@ -90,7 +91,8 @@ func (r *reading) business(ctx context.Context, next secret.Value) {
 	r.saw(record.NewKeyBusiness, err, "The probe succeeds under the secret as read from the store")
 	for _, c := range r.Consumers {
 		if !c.Health.IsZero() {
-			r.saw(record.NewKeyBusiness, retry(ctx, r.Patience, func() error { return c.healthy(ctx) }), "The consumer %s is healthy", c.Name)
+			r.saw(record.NewKeyBusiness, retry(ctx, r.Patience, func() error { return c.healthy(ctx) }),
+				"The consumer %s is healthy", c.Name)
 		} else if _, done := r.memory.Recall(reloaded + c.Name); !done {
 			r.saw(record.NewKeyBusiness, errors.New("resume to try again"), "The consumer %s was reloaded", c.Name)
 		}

@@ -42,7 +42,8 @@ func (v Vault) call(ctx context.Context, method string, body []byte) ([]byte, er
 	case r.Status == http.StatusBadRequest && bytes.Contains(r.Body, []byte("check-and-set")):
 		return nil, errRace
 	case !r.OK():
-		return nil, fmt.Errorf("%s %s answered HTTP %d; the secret must exist, and the token needs read and update on it", method, v.URL, r.Status)
+		return nil, fmt.Errorf("%s %s answered HTTP %d; the secret must exist, and the token needs read and update on it",
+			method, v.URL, r.Status)
 	default:
 		return r.Body, nil
 	}

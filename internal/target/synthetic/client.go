@@ -47,7 +47,8 @@ func (c *Client) Generation(ctx context.Context) (int64, error) {
 // Acquire asks for the API key as the consumer of one generation. An earlier
 // generation's consumer gets [ErrConsumerFenced].
 func (c *Client) Acquire(ctx context.Context, consumer int64) (secret.Value, error) {
-	reply, err := call[acquisitionReply](ctx, c, http.MethodPost, acquirePath, c.callers.consumer(consumer), canon.JSON(acquisition{consumer}))
+	reply, err := call[acquisitionReply](ctx, c, http.MethodPost, acquirePath,
+		c.callers.consumer(consumer), canon.JSON(acquisition{consumer}))
 	return reply.Key.Value, err
 }
 

@@ -31,15 +31,20 @@ type Order struct {
 
 // A's refusals. None of them changes anything.
 var (
-	ErrKeyRejected    = record.Refuse(record.Unauthenticated, "KEY_REJECTED", "This is not the current API key. Acquire it as the current consumer.")
+	ErrKeyRejected = record.Refuse(record.Unauthenticated, "KEY_REJECTED",
+		"This is not the current API key. Acquire it as the current consumer.")
 	ErrConsumerFenced = record.Refuse(record.Forbidden, "CONSUMER_FENCED", "A rotation fenced this consumer. Use the current one.")
 
-	errConsumerEarly = record.Refuse(record.Conflict, "CONSUMER_NOT_CURRENT", "This consumer's generation has not begun. Use the current one.")
-	errEnvelope      = record.Refuse(record.Invalid, "INVALID_ENVELOPE", "Send a JSON object with exactly this route's fields.")
-	errSignature     = record.Refuse(record.Forbidden, "PERMIT_SIGNATURE_INVALID", "The permit key did not sign this manifest. Apply an approved request.")
-	errScope         = record.Refuse(record.Forbidden, "PERMIT_SCOPE_INVALID", "This permit is not for one rotation of this service. Request one that is.")
-	errExpired       = record.Refuse(record.Conflict, "PERMIT_EXPIRED", "This permit is out of date. Request the rotation again.")
-	errGeneration    = record.Refuse(record.Conflict, "GENERATION_CONFLICT", "This permit expects another generation. Request the rotation again.")
+	errConsumerEarly = record.Refuse(record.Conflict, "CONSUMER_NOT_CURRENT",
+		"This consumer's generation has not begun. Use the current one.")
+	errEnvelope  = record.Refuse(record.Invalid, "INVALID_ENVELOPE", "Send a JSON object with exactly this route's fields.")
+	errSignature = record.Refuse(record.Forbidden, "PERMIT_SIGNATURE_INVALID",
+		"The permit key did not sign this manifest. Apply an approved request.")
+	errScope = record.Refuse(record.Forbidden, "PERMIT_SCOPE_INVALID",
+		"This permit is not for one rotation of this service. Request one that is.")
+	errExpired    = record.Refuse(record.Conflict, "PERMIT_EXPIRED", "This permit is out of date. Request the rotation again.")
+	errGeneration = record.Refuse(record.Conflict, "GENERATION_CONFLICT",
+		"This permit expects another generation. Request the rotation again.")
 )
 
 // A's routes, and the most that it or its client reads of a body.
