@@ -87,9 +87,6 @@ from_debian_postgres() {
 	link "$(compgen -G "/usr/lib/postgresql/*/bin/$1" | sort -V | tail -n 1)"
 }
 
-# from_go PROGRAM PACKAGE@VERSION
-from_go() { GOBIN="$PWD/.tools/bin" go install "$2"; }
-
 from_npm() {
 	{ present node && have npm; } || lacks "Node 22 and npm" || return
 	(cd tools && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error) &&

@@ -94,8 +94,8 @@ func (a *app) decoyList() *cobra.Command {
 				a.say("There are no decoys. Make one with `dungeonq decoy add`.")
 			}
 			table(a, all, "NAME\tKIND\tSTATE\tGUARDS\tHOST\tPERSON\tPATH", func(d decoy.Decoy) []string {
-				return []string{d.Name, cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(page.Words(d.State())), strings.Join(d.Guards,
-					","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
+				kind, state := cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(page.Words(d.State()))
+				return []string{d.Name, kind, state, strings.Join(d.Guards, ","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
 			})
 			return nil
 		})

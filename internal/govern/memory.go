@@ -54,8 +54,10 @@ func (m *memory) Remember(ctx context.Context, step string, value secret.Value) 
 
 func (m *memory) warn(ctx context.Context, title string) error {
 	return m.control.holding(ctx, m.request, func(tx *store.Tx) error {
-		m.control.tell(tx, m.request,
-			m.request.journal(tx, record.RotationWarning, "", fmt.Sprintf(title, m.request.Target)), alert.Security, title)
+		m.control.tell(tx, m.request, m.request.journal(tx, record.RotationWarning, "", title), alert.Security, title)
 		return nil
 	})
 }
+
+// forget drops all that a claim sealed.
+func (r *request) forget(tx *store.Tx) { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID) }

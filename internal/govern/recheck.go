@@ -24,39 +24,46 @@ type Revival struct {
 
 // Recheck tries each secret that was replaced in the last week, and alerts when
 // one has come back to life. Older ones it forgets.
-func (c *Control) Recheck(ctx context.Context) (revived []Revival, _ error) {
-	watched, err := store.All(c.DB.Read(ctx), (*request).columns,
+func (c *Control) Recheck(ctx context.Context) ([]Revival, error) {
+	watched, failure := store.All(c.DB.Read(ctx), (*request).columns,
 		selectRequest+`WHERE state = 'COMPLETED' AND id IN (SELECT request FROM memory)`)
-	for i := range watched {
-		r := &watched[i]
-		if c.DB.Now().Sub(time.UnixMilli(r.Receipt.Body.CompletedAt)) > watchFor {
-			err = errors.Join(err,
-				c.DB.Update(ctx, func(tx *store.Tx) error { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID); return nil }))
-			continue
-		}
-		t, ok := c.Targets[r.Target].(target.Real)
-		claim, unread := c.claim(ctx, r)
-		err = errors.Join(err, unread)
-		if !ok || unread != nil {
-			continue
-		}
-		routes := t.Revived(ctx, claim.Memory)
+	var revived []Revival
+	for _, r := range watched {
+		routes, err := c.recheck(ctx, &r)
+		failure = errors.Join(failure, err)
 		if len(routes) > 0 {
 			revived = append(revived, Revival{r.Target, r.ID, routes})
 		}
-		err = errors.Join(err, c.DB.Update(ctx, func(tx *store.Tx) error {
-			where := strings.Join(routes, ", ")
-			if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {
-				told := request{Request: r.Request}
-				told.Checks = nil
-				told.Approvals = nil
-				told.Note = "It is accepted at " + where + ". Rotate again."
-				c.tell(tx, &told, r.journal(tx, record.OldSecretRevived, "", where), alert.Security, "The old secret of %s is live again")
-			}
-			return nil
-		}))
 	}
-	return revived, err
+	return revived, failure
+}
+
+func (c *Control) recheck(ctx context.Context, r *request) (routes []string, _ error) {
+	if c.DB.Now().Sub(time.UnixMilli(r.Receipt.Body.CompletedAt)) > watchFor {
+		return nil, c.DB.Update(ctx, func(tx *store.Tx) error {
+			r.forget(tx)
+			return nil
+		})
+	}
+	t, ok := c.Targets[r.Target].(target.Real)
+	if !ok {
+		return nil, nil
+	}
+	claim, err := c.claim(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	routes = t.Revived(ctx, claim.Memory)
+	where := strings.Join(routes, ", ")
+	return routes, c.DB.Update(ctx, func(tx *store.Tx) error {
+		if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {
+			m := r.message(alert.Security, "The old secret of "+r.Target+" is live again")
+			m.EventID = r.journal(tx, record.OldSecretRevived, "", where)
+			m.Facts = []alert.Fact{{Label: "Note", Value: "It is accepted at " + where + ". Rotate again."}}
+			c.Outbox.Raise(tx, m)
+		}
+		return nil
+	})
 }
 
 // Revived names the targets whose replaced secret was accepted at the last recheck.

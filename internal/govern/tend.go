@@ -11,7 +11,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // Release ends the leases of this instance's last run. Call it at start-up,
@@ -69,7 +68,7 @@ func (c *Control) remind(ctx context.Context) error {
 		for _, r := range all {
 			tx.Swap(`UPDATE request SET reminded = expires_at WHERE id = $1`, r.ID)
 			c.tell(tx, &r, r.journal(tx, record.RotationUnapplied, "", ""), alert.Unapplied,
-				"The approved request for %s has not been carried out")
+				"The approved request for "+r.Target+" has not been carried out")
 		}
 		return err
 	})
@@ -111,14 +110,4 @@ func (c *Control) sweep(ctx context.Context) ([]*request, error) {
 		}
 	}
 	return orphans, nil
-}
-
-// takeOver finishes an effect that was begun. It begins one only while the approval lasts.
-func (c *Control) takeOver(ctx context.Context, t target.Target, claim target.Claim) outcome {
-	if claim.Manifest.Expired(c.DB.Now()) {
-		if landing, err := t.Lookup(ctx, claim); err != nil || landing == target.Impossible {
-			return lookUp(ctx, t, claim)
-		}
-	}
-	return carryOut(ctx, t, claim)
 }

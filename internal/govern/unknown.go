@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
@@ -61,8 +60,7 @@ func (c *Control) Abandon(ctx context.Context, by auth.Fresh, id, digest string)
 }
 
 func (c *Control) abandon(tx *store.Tx, r *request, by, why string) {
-	r.lease, r.leasedUntil = "", 0
-	c.tell(tx, r, r.move(tx, record.Abandoned, record.RotationAbandoned, by, why), alert.Result, "The request for %s is ABANDONED")
+	c.end(tx, r, record.Abandoned, record.RotationAbandoned, by, why)
 	advance(tx, r, "UNPROVEN")
 }
 

@@ -32,7 +32,7 @@ type Campaign struct {
 }
 
 // DefaultCampaign is a new lab's, where nothing else is asked for.
-var DefaultCampaign = Campaign{Seed: 42, Depth: 4, Presentation: "disclosed"}
+var DefaultCampaign = Campaign{Seed: world.DefaultSeed, Depth: world.DefaultDepth, Presentation: "disclosed"}
 
 // DefenseOptions leaves a setting nil to take the lab's own, or the default.
 type DefenseOptions struct {

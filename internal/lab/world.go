@@ -51,8 +51,8 @@ func StartWorld(ctx context.Context, shown theme.Presentation, m *world.Map) (*W
 		}
 		return err
 	})
-	url, stop, err := Serve(ctx,
-		decoy.NewService(db, book, web.Site{}, map[string]theme.Presentation{DecoyName: shown}).Handler(http.HandlerFunc(web.NotFound)))
+	decoys := decoy.NewService(db, book, web.Site{}, map[string]theme.Presentation{DecoyName: shown})
+	url, stop, err := Serve(ctx, decoys.Handler(http.HandlerFunc(web.NotFound)))
 	w.URL, w.Close = url+"/mcp", func() { stop(); db.Close(); os.RemoveAll(dir) }
 	if err = errors.Join(errPlant, err); err != nil {
 		w.Close()

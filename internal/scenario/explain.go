@@ -22,9 +22,8 @@ func (r *Result) Explain() []string {
 			signal.ID, signal.Kind, signal.SourceClass, side, a.EffectiveContribution,
 			signal.Confidence, math.Abs(weights[signal.Kind]), a.SourceTrustWeight)
 	}
-	say(
-		"Score %d: the most that one signal raises it, %v, plus %v for independent sources "+
-			"(groups at 40 or more: %d), less the most that one lowers it, %v.",
+	say("Score %d: the most that one signal raises it, %v, plus %v for independent sources "+
+		"(groups at 40 or more: %d), less the most that one lowers it, %v.",
 		d.RiskScore, s.against, s.bonus, s.groups, s.inFavour)
 	if slices.Contains(p.Failures, noEdgeContext) {
 		say("Route %s, whatever the score, because of %s.", d.Route, noEdgeContext)

@@ -3,15 +3,12 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 const (
@@ -48,25 +45,33 @@ func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.T
 	if err != nil {
 		database = Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 	}
-	length, err := journal.CheckChain(db.Read(ctx))
-	chain := passed("journal", "%d events form an unbroken chain", length)
-	if ring, errKey := keys.Load(h.keyFile()); err == nil && errKey == nil && ring.ID() == installed.KeyID {
-		var c record.Checkpoint
-		if c, err = (journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}).Audit(db.Read(ctx)); errors.Is(err,
-			journal.ErrAltered) {
-			fault, _, _ := strings.Cut(web.Public(err).Message, ";")
-			err = errors.New(fault)
-		}
-		chain.Detail += fmt.Sprintf(", and all %d signed entries match the checkpoint", c.Size)
-	}
-	if errors.Is(err, journal.ErrPruned) {
-		chain = h.Dir.failed("journal", err, "")
-	} else if err != nil {
-		chain = Check{Name: "journal", Detail: err.Error(), Remedy: "the record was damaged or altered: " + restoreDatabase}
-	} else if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {
+	if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {
 		lastEvent = time.UnixMilli(last[0].Body.Now)
 	}
-	return []Check{h.checkKey(installed.KeyID), database, chain}, lastEvent, nil
+	return []Check{h.checkKey(installed.KeyID), database, h.checkJournal(ctx, db, installed.KeyID)}, lastEvent, nil
+}
+
+func (h Home) checkJournal(ctx context.Context, db *store.DB, keyID string) Check {
+	damaged := func(detail string) Check {
+		return Check{Name: "journal", Detail: detail, Remedy: "the record was damaged or altered: " + restoreDatabase}
+	}
+	length, err := journal.CheckChain(db.Read(ctx))
+	if err != nil {
+		return damaged(err.Error())
+	}
+	chain := page.Count(length, "event") + " in an unbroken chain"
+	ring, err := keys.Load(h.keyFile())
+	if err != nil || ring.ID() != keyID { // which the key's own check reports
+		return passed("journal", "%s", chain)
+	}
+	switch c, err := h.notary(db, ring).Audit(db.Read(ctx)); {
+	case errors.Is(err, journal.ErrPruned):
+		return h.Dir.failed("journal", err, "")
+	case err != nil: // whose own remedy would be to run doctor
+		return damaged(h.Dir.failed("journal", err, "").Detail)
+	default:
+		return passed("journal", "%s, and all %d signed entries match the checkpoint", chain, c.Size)
+	}
 }
 
 // checkKey is given the id that the database expects, or "" if that cannot be read.

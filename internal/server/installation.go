@@ -110,7 +110,7 @@ func (h Home) open(ctx context.Context, now func() time.Time, whenNew func() err
 		Installation: installed, Home: h, Planter: plant.Planter{DB: db, Ring: ring},
 		DB: db, Ring: ring, People: auth.NewPeople(db, ring), Outbox: alert.NewOutbox(db),
 	}
-	i.Notary = journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}
+	i.Notary = h.notary(db, ring)
 	i.People.Distrusted = govern.Distrust
 	i.People.Changed = func(tx *store.Tx, sequence int64, kind, who, by string) {
 		i.Outbox.Raise(tx, alert.Message{
@@ -119,6 +119,10 @@ func (h Home) open(ctx context.Context, now func() time.Time, whenNew func() err
 		})
 	}
 	return i, nil
+}
+
+func (h Home) notary(db *store.DB, ring *keys.Ring) journal.Notary {
+	return journal.Notary{DB: db, Key: ring.Evidence(), Anchor: h.Dir.AnchorFile()}
 }
 
 func (h Home) matches(installed journal.Installation, ring *keys.Ring) error {

@@ -47,7 +47,7 @@ type Claim struct {
 	// DecoyKey is the credential of the incident's world; zero if there is none.
 	DecoyKey secret.Value
 	Memory   Memory
-	// Warn alerts the Owner. The title's verb stands for the target.
+	// Warn alerts the Owner.
 	Warn func(ctx context.Context, title string) error
 }
 

@@ -78,7 +78,7 @@ func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Val
 	}
 	if failure != nil {
 		if err := cmp.Or(c.Memory.Remember(ctx, oldFailed, secret.New(failure.Error())),
-			c.Warn(ctx, "The stored secret of %s did not work before its rotation; someone may have changed it")); err != nil {
+			c.Warn(ctx, "The stored secret of "+t.Name+" did not work before its rotation; someone may have changed it")); err != nil {
 			return old, next, err
 		}
 	}
