@@ -7,6 +7,7 @@
 //   data-enrol    the route that takes a passkey made from the reply
 //   data-omit     a field that this button does not send
 //   data-then     "reload", or a path to follow with the reply's id; otherwise the page is only refreshed
+// In such a template, data-field names the part of the reply to show, and data-copy offers to copy it.
 import { follow, refresh } from "./live.js";
 import { getPasskey, makePasskey } from "./passkey.js";
 
@@ -25,7 +26,9 @@ async function post(path, body) {
   }).catch(() => {
     throw new Error("The server did not answer. It may or may not have acted: check the page before you try again.");
   });
-  const result = await reply.json();
+  const result = await reply.json().catch(() => {
+    throw new Error(`The reply (HTTP ${reply.status}) could not be read. Check the page before you try again.`);
+  });
   if (!reply.ok) throw new Error(result.message);
   return result;
 }
@@ -70,6 +73,23 @@ function save(name, value) {
   link.click();
 }
 
+/** @param {Element} source */
+function copier(source) {
+  const button = document.createElement("button");
+  button.className = "main";
+  button.textContent = "Copy";
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(source.textContent ?? "");
+      button.textContent = "Copied";
+    } catch {
+      getSelection()?.selectAllChildren(source);
+      button.textContent = "Selected: copy it by hand";
+    }
+  };
+  return button;
+}
+
 /**
  * @param {string} templateId
  * @param {Fields} reply
@@ -84,11 +104,17 @@ function show(templateId, reply) {
     if (slot instanceof HTMLImageElement) slot.src = text;
     else slot.textContent = text;
   }
-  const close = content.appendChild(document.createElement("button"));
+  const buttons = content.appendChild(document.createElement("div"));
+  buttons.className = "row";
+  buttons.append(...Array.from(content.querySelectorAll("[data-copy]"), copier));
+  const close = buttons.appendChild(document.createElement("button"));
   close.textContent = "Close";
   document.querySelector("dialog")?.remove();
   const dialog = document.body.appendChild(document.createElement("dialog"));
-  dialog.ariaLabel = content.querySelector("h2")?.textContent ?? null;
+  const heading = content.querySelector("h2");
+  dialog.ariaLabel = heading?.textContent ?? null;
+  // Focus on a button would scroll a long reply to its end, and let a second Enter close it unread.
+  if (heading && !content.querySelector("input")) Object.assign(heading, { tabIndex: -1, autofocus: true });
   dialog.append(content);
   close.onclick = dialog.onclose = () => dialog.remove();
   dialog.showModal();
@@ -103,8 +129,10 @@ function complain(form, error) {
   notice.className = "notice bad problem";
   notice.role = "alert";
   notice.textContent = error instanceof Error ? error.message : String(error);
+  if (error instanceof DOMException && error.name === "NotAllowedError") notice.textContent = "No passkey was used: the prompt was closed or timed out.";
   if (form.isConnected) form.append(notice);
   else document.getElementById("main")?.prepend(notice);
+  notice.scrollIntoView({ block: "nearest" });
 }
 
 document.addEventListener("submit", async (event) => {
