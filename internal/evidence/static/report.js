@@ -37,6 +37,13 @@ function need(holds, otherwise) {
 }
 
 /**
+ * @param {number} n
+ * @param {string} one
+ * @param {string} many
+ */
+const count = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+
+/**
  * Follows each request from its contact to its result, and returns them by id.
  * @param {JournalEvent[]} events
  */
@@ -87,9 +94,9 @@ async function* recheck() {
   for (const file of [...data.files, ...listed.filter(({ name }) => texts.has(name))]) {
     need((await sha256(texts.get(file.name) ?? "")) === file.sha256, `${file.name} does not match its hash.`);
   }
-  yield `${data.files.length} embedded files match their hashes.`;
+  yield count(data.files.length, "embedded file matches its hash.", "embedded files match their hashes.");
   const absent = listed.filter(({ name }) => !texts.has(name)).length;
-  if (absent) yield `${absent} more were too large to embed, and were not rechecked.`;
+  if (absent) yield count(absent, "more was too large to embed, and was not rechecked.", "more were too large to embed, and were not rechecked.");
   need((await sha256((byId("story").textContent ?? "").replace(/[\t-\r ]/g, ""))) === data.story, "The words on this page were altered.");
 
   for (const name of texts.keys()) if (name.startsWith("world")) await chained(parse(name));
@@ -99,7 +106,8 @@ async function* recheck() {
     if (line.includes(`"stream":"event"`)) events.push({ body: JSON.parse(line).body, digest: await digest(JSON.parse(line).body) });
   }
   const requests = await follow(events);
-  if (events.length) yield `${events.length} journal events match their canonical digests, and link each request to its incident, manifest and approval.`;
+  if (events.length) yield count(events.length, "journal event matches its canonical digest.", "journal events match their canonical digests.");
+  if (requests.size) yield count(requests.size, "request follows", "requests follow") + " the chain of incident, manifest and approval with no step skipped.";
 
   for (const r of texts.has("log.jsonl") ? (parse("requests.json") ?? []) : []) {
     need((await digest(r.manifest)) === requests.get(r.id)?.manifestDigest, `The manifest of ${r.id} is not the journal's.`);
