@@ -15,7 +15,10 @@ export async function api(path, body) {
     method: body ? "POST" : "GET",
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
     body: JSON.stringify(body),
+  }).catch(() => {
+    throw new Error("The service is not answering. Try again in a moment.");
   });
+  if (reply.status === 401 && !body) throw new Error("That token was not accepted.");
   const result = await reply.json();
   if (!reply.ok) throw new Error(result.message);
   return result;
@@ -47,6 +50,7 @@ export const attempt = (work) => async (/** @type {Event} */ event) => {
     await work();
   } catch (error) {
     byId("problem").textContent = error instanceof Error ? error.message : String(error);
+    byId("problem").scrollIntoView({ block: "nearest" });
   } finally {
     busy = false;
   }

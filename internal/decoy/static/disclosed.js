@@ -23,8 +23,9 @@ const step = start("/api/world", (/** @type {View} */ view) => {
   );
   const last = view.lastObservation;
   byId("result").textContent = last ? `${last.outcome}: ${last.message}` : "";
-  byId("progress").textContent = `Revision ${view.revision} · ${view.stepsRemaining} steps left`;
+  byId("progress").textContent = `Revision ${view.revision} · ${view.stepsRemaining} ${view.stepsRemaining === 1 ? "step" : "steps"} left`;
   byId("receipts").replaceChildren(...view.receipts.map((r) => make("li", `${r.choiceId}, at step ${r.issuedAt}`)));
+  byId("none").hidden = view.receipts.length > 0;
 });
 
 byId("issue").onclick = attempt(async () => {
