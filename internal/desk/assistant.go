@@ -8,7 +8,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/rehearsal"
 )
 
-var errNoRehearsal = record.Refuse(record.NotFound, "ASSISTANT_UNAVAILABLE", "The simulated assistant runs only in `dungeonq assistant`.")
+var errNoRehearsal = record.Refuse(record.NotFound, "ASSISTANT_UNAVAILABLE", "The simulated assistant runs only in the assistant lab.")
 
 type commandBody struct {
 	Command string `json:"command"`

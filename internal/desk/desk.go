@@ -52,7 +52,7 @@ func (d *Desk) Handler() http.Handler {
 	}
 	d.pages(mux)
 	mux.HandleFunc("GET /metrics", d.metrics)
-	mux.HandleFunc("/", web.NotFound)
+	mux.HandleFunc("/", d.notFound)
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/healthz" { // a load balancer asks by address

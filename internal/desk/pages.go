@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
@@ -108,6 +109,15 @@ func (d *Desk) pages(mux *http.ServeMux) {
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
 		_, _ = io.WriteString(w, page.Style) // a client that left cannot be told
 	})
+}
+
+// notFound gives a browser a page, and a program the usual refusal.
+func (d *Desk) notFound(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet || !strings.Contains(r.Header.Get("Accept"), "text/html") {
+		web.NotFound(w, r)
+		return
+	}
+	d.show(w, r, screen{title: "Not found", load: func(*call) (any, error) { return nil, web.ErrNotFound }})
 }
 
 func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {

@@ -18,7 +18,7 @@ func (d *Desk) warnings(c *call) (all []string, err error) {
 	}
 	channels, errChannels := alert.Channels(c.read)
 	if len(channels) == 0 {
-		all = append(all, "No alert channel is configured, so nobody is told when a decoy is used.")
+		all = append(all, "No alert channel is configured, so nobody is told of a contact. Add one under alerts in dungeonq.yaml.")
 	}
 	for _, channel := range channels {
 		if channel.Problem != "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
@@ -79,6 +80,7 @@ func verifyAssistantProof(s source) (Report, error) {
 	)); err != nil {
 		return Report{}, err
 	}
+	s.kept.embed(AssistantReportFile, canon.JSON(p))
 	const unsigned = "That the checks ran: the report is unsigned, and a script played the Owner. To see them run, run the proof yourself."
 	if p.Outcome != EffectVerified {
 		var rejection record.Refusal
@@ -95,8 +97,8 @@ func verifyAssistantProof(s source) (Report, error) {
 	if err := cmp.Or(errExported, errTampered, malformed(ExportedFile, json.Unmarshal(exported, &e))); err != nil {
 		return Report{}, err
 	}
-	r, err := verifyExported(exported, s.key)
-	_, errTampered = verifyExported(tampered, s.key)
+	r, err := verifyExported(exported, s.key, s.kept)
+	_, errTampered = verifyExported(tampered, s.key, nil)
 	r.Checked = append(r.Checked, "The manifest is for the report's scenario, and the tampered copy fails.")
 	r.NotProven = append(r.NotProven, unsigned)
 	return r, cmp.Or(in(ExportedFile, err),

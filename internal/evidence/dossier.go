@@ -30,6 +30,7 @@ type dossier struct {
 	Timeline []record.Event
 	Calls    []record.Call
 	Abridged bool
+	Signed   bool // so that a key can vouch for it
 	Data     reportData
 	embedded int64
 }
@@ -99,6 +100,20 @@ func (d *dossier) world(decoy string, s *world.State) {
 	if d != nil {
 		first(d, &d.Worlds, shownWorld{decoy, s}, maxShown)
 	}
+}
+
+// response shows what an assistant exported.
+func (d *dossier) response(exported []byte, r record.Response) {
+	if d == nil {
+		return
+	}
+	d.embed(ExportedFile, exported)
+	b := r.Receipt.Body
+	d.Requests = append(d.Requests, shownRequest{Request: record.Request{
+		ID: r.RequestID, Target: r.AssetID, State: r.State, Manifest: r.Draft, ManifestDigest: r.ManifestDigest,
+		Approvals: b.Approvers, Checks: b.Checks, Findings: b.Findings,
+	}})
+	d.Signed = true
 }
 
 func (d *dossier) tell(s *story) {

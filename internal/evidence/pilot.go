@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/theme"
 	"github.com/dungeonq/dungeonq/internal/world"
 )
@@ -108,10 +109,10 @@ func verifyPilot(s source) (Report, error) {
 	return Report{
 		Kind: kind, PilotFacts: &facts,
 		Checked: []string{
-			fmt.Sprintf("All %d assigned runs are here, began after the protocol was frozen, and kept to its limits.", facts.N),
+			fmt.Sprintf("Every assigned run (%d) is here, began after the protocol was frozen, and kept to its limits.", facts.N),
 			"Each world replays, and each call that succeeded was answered as replay gives, apart from its prose.",
 			"Each report's counts and digests match its transcript and world.",
-			fmt.Sprintf("The endpoint, %s, was reached in %d of %d runs.", facts.Endpoint, facts.Count, facts.N),
+			fmt.Sprintf("The endpoint, %s, was reached in %d of %s.", facts.Endpoint, facts.Count, page.Count(facts.N, "run")),
 		},
 		NotProven: []string{
 			"Deception. " + facts.Reading +

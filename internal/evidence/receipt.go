@@ -49,7 +49,7 @@ func isReceipt(s source) bool {
 func verifyReceipt(s source) (Report, error) {
 	d, name := s.document(), filepath.Base(s.path)
 	if d.Signature == nil {
-		r, err := verifyExported(d.raw, s.key)
+		r, err := verifyExported(d.raw, s.key, s.kept)
 		return r, in(name, err)
 	}
 	var receipt record.Receipt
@@ -59,7 +59,7 @@ func verifyReceipt(s source) (Report, error) {
 	return receiptReport(receipt, "", s.key), nil
 }
 
-func verifyExported(raw jsontext.Value, key ed25519.PublicKey) (Report, error) {
+func verifyExported(raw jsontext.Value, key ed25519.PublicKey, kept *dossier) (Report, error) {
 	var e record.AssistantEvidence
 	if err := canon.Decode(raw, &e); err != nil {
 		return Report{}, malformed("the export", err)
@@ -84,6 +84,7 @@ func verifyExported(raw jsontext.Value, key ed25519.PublicKey) (Report, error) {
 	); err != nil {
 		return Report{}, err
 	}
+	kept.response(raw, r)
 	report := receiptReport(*r.Receipt, r.EventID, key)
 	report.Checked = append(report.Checked, "The receipt is for the enclosed manifest, and has the approvals that it needs.")
 	return report, nil

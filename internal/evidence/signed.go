@@ -81,6 +81,9 @@ func verifyExport(s source) (Report, error) {
 		return Report{}, errLink.Saying("%s is listed, and nothing in the log accounts for it.", name)
 	}
 	a.kept.tell(l.story)
+	if a.kept != nil {
+		a.kept.Signed = true
+	}
 	report := a.report(s.key != nil, ExportFacts{a.InstallationID, a.VerificationKey.KeyID, c.Origin, c.Size, l.tally.of(l.story)})
 	for _, r := range l.story.requests {
 		if r.Receipt != nil {

@@ -36,7 +36,7 @@ func verifyStudy(s source) (Report, error) {
 	return Report{
 		Study: &results,
 		Checked: []string{
-			fmt.Sprintf("All %d assigned runs are here, under one frozen protocol.", len(frozen.Assignments())),
+			fmt.Sprintf("Every assigned run (%d) is here, under one frozen protocol.", len(frozen.Assignments())),
 			"Every count, interval and test follows from the transcripts. Gate: " + results.Gate + ".",
 		},
 		NotProven: []string{

@@ -2,6 +2,7 @@ package govern
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/dungeonq/dungeonq/internal/target"
@@ -18,10 +19,11 @@ type outcome struct {
 func carryOut(ctx context.Context, t target.Target, claim target.Claim) outcome {
 	if err := t.Apply(ctx, claim); err != nil {
 		// The target may have acted despite the error.
-		o := outcome{unfinished: true, note: "The effect was not confirmed: " + strings.ReplaceAll(err.Error(), "\n", "; ")}
+		o, next := outcome{unfinished: true}, "Reconcile to learn what became of it."
 		if _, partly := t.(target.Real); partly { // the Owner needs to see how far it got
-			o.Readback = t.ReadBack(ctx, claim)
+			o.Readback, next = t.ReadBack(ctx, claim), "Mend the cause, then resume."
 		}
+		o.note = fmt.Sprintf("The effect was not confirmed. %s The cause: %s", next, strings.ReplaceAll(err.Error(), "\n", "; "))
 		return o
 	}
 	return readBack(ctx, t, claim)

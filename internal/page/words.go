@@ -59,6 +59,9 @@ func Story(e record.EventBody) string {
 		story = fmt.Sprintf("Alert %s: %s", strings.ToLower(string(d.State)), cmp.Or(d.Channel, "local sink"))
 	case record.RotationRequested:
 		story = "Response proposed"
+		if d.Manifest != nil {
+			story += " for " + d.Manifest.Target
+		}
 		if d.By == "contact" {
 			return story
 		}
@@ -74,7 +77,7 @@ func Story(e record.EventBody) string {
 	case record.RotationStep:
 		return "Step: " + strings.ToLower(Words(d.Note))
 	case record.MoveRefused:
-		return fmt.Sprintf("Refused to %s: %s", d.By, strings.ToLower(Words(d.Note)))
+		return fmt.Sprintf("Refused a move by %s: %s", d.By, strings.ToLower(Words(d.Note)))
 	default:
 		story = strings.Replace(story, "Rotation ", "Request ", 1)
 	}

@@ -112,6 +112,12 @@ async function* recheck() {
   for (const r of texts.has("log.jsonl") ? (parse("requests.json") ?? []) : []) {
     need((await digest(r.manifest)) === requests.get(r.id)?.manifestDigest, `The manifest of ${r.id} is not the journal's.`);
   }
+  const response = parse("evidence.json")?.response;
+  if (response) {
+    const manifestDigest = await digest(response.draft);
+    need([response.manifestDigest, response.receipt.body.manifestDigest].every((named) => named === manifestDigest), "The receipt is for another manifest.");
+    yield "The receipt is for the manifest that is shown.";
+  }
   const proof = parse("proof.json");
   if (!proof) return;
   const { rotation, evidence } = proof;
