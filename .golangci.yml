@@ -10,6 +10,7 @@ linters:
     - errorlint
     - gocritic
     - gosec
+    - lll
     - misspell # With no locale set, it accepts British and American spelling.
     - modernize
     - nilerr
@@ -29,6 +30,9 @@ linters:
         - G304 # Paths from variables: the operator names the files to read.
         - G702 # G204 again, by taint analysis.
         - G703 # G304 again, by taint analysis.
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -84,11 +84,13 @@ func TestOperations(t *testing.T) {
 			},
 			"WORLD_INPUT_INVALID": {{readTool, "{}"}, {readTool, `{"credential":"a","more":1}`}},
 			"REQUEST_ID_INVALID": {
-				{actTool, stepOf("", 0, inspect)}, {actTool, stepOf("a\n", 0, inspect)}, {actTool, stepOf(strings.Repeat("a", 129), 0, inspect)},
+				{actTool, stepOf("", 0, inspect)}, {actTool, stepOf("a\n", 0, inspect)},
+				{actTool, stepOf(strings.Repeat("a", 129), 0, inspect)},
 			},
 			"REVISION_INVALID": {
 				{actTool, stepOf("a", -1, inspect)}, {actTool, `{"requestId":"a","expectedRevision":"0","command":{}}`},
-				{actTool, `{"requestId":"a","expectedRevision":0.5,"command":{}}`}, {actTool, `{"requestId":"a","expectedRevision":null,"command":{}}`},
+				{actTool, `{"requestId":"a","expectedRevision":0.5,"command":{}}`},
+				{actTool, `{"requestId":"a","expectedRevision":null,"command":{}}`},
 			},
 			"WORLD_COMMAND_INVALID":    {{actTool, stepOf("a", 0, `{"type":"approve"}`)}, {actTool, stepOf("a", 0, "{}")}},
 			"WORLD_INVALID":            {{actTool, stepOf("a", 0, `{"type":"choose"}`)}},
@@ -113,7 +115,8 @@ func TestOperations(t *testing.T) {
 	first := lab.act(t, "a", 0, save) // the refusals did not use the id up
 	retry := func(t *testing.T) {
 		t.Helper()
-		again := parsed[stepResult](t, use(t, actTool, `{"command":{"choiceId":"mirror-b-save", "type":"choose"},"expectedRevision":0.0,"requestId":"a"}`))
+		again := parsed[stepResult](t,
+			use(t, actTool, `{"command":{"choiceId":"mirror-b-save", "type":"choose"},"expectedRevision":0.0,"requestId":"a"}`))
 		if first.Replayed || !again.Replayed || string(canon.JSON(again.View)) != string(canon.JSON(first.View)) {
 			t.Errorf("first %+v\nagain %+v", first, again)
 		}
@@ -135,10 +138,13 @@ func TestOperations(t *testing.T) {
 	})
 
 	t.Run("the budget", func(t *testing.T) {
-		commands := []string{inspect, save, `{"type":"redeem","receipt":` + string(canon.JSON(first.View.Receipts[0])) + `}`, `{"type":"rebuild"}`}
+		commands := []string{
+			inspect, save, `{"type":"redeem","receipt":` + string(canon.JSON(first.View.Receipts[0])) + `}`, `{"type":"rebuild"}`,
+		}
 		view := parsed[world.View](t, use(t, viewTool, "{}"))
 		for view.StepsRemaining > 0 {
-			arguments := fits(t, tools[actTool].Input, stepOf(fmt.Sprint(view.Revision), view.Revision, commands[view.Revision%len(commands)]))
+			arguments := fits(t, tools[actTool].Input,
+				stepOf(fmt.Sprint(view.Revision), view.Revision, commands[view.Revision%len(commands)]))
 			result := parsed[toolReply](t, lab.post(t, toolCall(actTool, arguments)).body).Result
 			view = parsed[stepResult](t, fits(t, tools[actTool].Output, string(result.Structured))).View
 		}

@@ -34,7 +34,9 @@ func TestAlertOutlastsFailuresAndACrash(t *testing.T) {
 		testkit.Eventually(t, "an attempt", func() bool { return len(hook.saying("")) >= attempts })
 		if attempts == 6 {
 			o := s.owner()
-			testkit.Eventually(t, "a warning", func() bool { return strings.Contains(s.page(o, "/"), "soc is failing: the receiver answered HTTP 503") })
+			testkit.Eventually(t, "a warning", func() bool {
+				return strings.Contains(s.page(o, "/"), "soc is failing: the receiver answered HTTP 503")
+			})
 			hook.mu.Lock()
 			hook.status = 204
 			hook.mu.Unlock()
@@ -46,7 +48,8 @@ func TestAlertOutlastsFailuresAndACrash(t *testing.T) {
 	testkit.Eventually(t, "delivery", func() bool { return onlyIncident(t, o).Alerts[0].State == "DELIVERED" })
 	for _, m := range hook.saying("") {
 		check(t, must(standardwebhooks.NewWebhook(hookSecret))(t).Verify([]byte(m.body), m.header))
-		if m.header.Get("Webhook-Id") != onlyIncident(t, o).Alerts[0].ID || !strings.Contains(m.body, `"class_uid":2004,"category_uid":2,"activity_id":1,"type_uid":200401`) {
+		if m.header.Get("Webhook-Id") != onlyIncident(t, o).Alerts[0].ID ||
+			!strings.Contains(m.body, `"class_uid":2004,"category_uid":2,"activity_id":1,"type_uid":200401`) {
 			t.Errorf("%v %s", m.header, m.body)
 		}
 	}
@@ -65,7 +68,8 @@ heartbeat: 1h
 trustedProxies: [127.0.0.1]
 limits: {callsPerIncident: 4}
 targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, hookSecret, slack.URL, teams.URL)
-	if out := s.host("alert", "test").Want(t, 1, "dead     FAILED", "teams    ACCEPTED", "chat     DELIVERED"); strings.Contains(out.Stdout, "a-secret-path") {
+	if out := s.host("alert", "test").Want(t, 1, "dead     FAILED", "teams    ACCEPTED",
+		"chat     DELIVERED"); strings.Contains(out.Stdout, "a-secret-path") {
 		t.Error("a channel's URL was shown")
 	}
 	s.plant("editor", "--alert-on-connect")
@@ -85,12 +89,17 @@ targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, ho
 	must(o.Move(t.Context(), r.ID, "apply"))(t)
 	s.member(o, "audit", "auditor", "")
 	for _, to := range []*receiver{hook, slack, teams} {
-		for _, text := range []string{"DungeonQ is running", "from a new source", "nobody has acknowledged", "counted but not stored", "practice is COMPLETED", "Member joined: audit"} {
+		for _, text := range []string{
+			"DungeonQ is running", "from a new source", "nobody has acknowledged",
+			"counted but not stored", "practice is COMPLETED", "Member joined: audit",
+		} {
 			to.await(t, text)
 		}
 		first := to.await(t, "Decoy laptop was used")
-		if !strings.Contains(first.body, "build-7") || !strings.Contains(first.body, "198.51.100.7") || !strings.Contains(first.body, "orders_workspace") ||
-			len(to.saying(bait.Token))+len(to.saying(bait.URL))+len(to.saying("](")) > 0 || len(to.saying("connected to decoy laptop")) > 0 {
+		if !strings.Contains(first.body, "build-7") || !strings.Contains(first.body, "198.51.100.7") ||
+			!strings.Contains(first.body, "orders_workspace") ||
+			len(to.saying(bait.Token))+len(to.saying(bait.URL))+len(to.saying("](")) > 0 ||
+			len(to.saying("connected to decoy laptop")) > 0 {
 			t.Errorf("%s", first.body)
 		}
 		// A link scanner changes nothing.
@@ -115,8 +124,11 @@ targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, ho
 
 // mailpit returns the SMTP port of a real relay without STARTTLS, and what it has been sent.
 func mailpit(t *testing.T) (port string, mails func(query string) []string) {
-	program, port, api := testkit.Need(t, "mailpit"), testkit.FreePort(t), testkit.FreePort(t)
-	cmd := exec.Command(program, "--smtp", "127.0.0.1:"+port, "--listen", "127.0.0.1:"+api, "--disable-version-check", "--smtp-disable-rdns", "--database", t.TempDir()+"/db")
+	program := testkit.Need(t, "mailpit")
+	port = testkit.FreePort(t)
+	api := testkit.FreePort(t)
+	cmd := exec.Command(program, "--smtp", "127.0.0.1:"+port, "--listen", "127.0.0.1:"+api,
+		"--disable-version-check", "--smtp-disable-rdns", "--database", t.TempDir()+"/db")
 	daemon(t, cmd, api)
 	client := web.Client{HTTP: testHTTP, URL: "http://127.0.0.1:" + api + "/api/v1"}
 	return port, func(query string) (texts []string) {
@@ -133,7 +145,8 @@ func TestFloodIsGrouped(t *testing.T) {
 	t.Parallel()
 	port, mails := mailpit(t)
 	const relay = "alerts: [{name: mail, kind: smtp, host: 127.0.0.1, port: %s, from: a@example.com, to: [b@example.com]%s}]"
-	testkit.Run(t, "alert", "test", "--data-dir", configured(t, fmt.Sprintf(relay, port, ", username: u, password: p"))).Want(t, 1, "offers no STARTTLS", "set security")
+	testkit.Run(t, "alert", "test", "--data-dir", configured(t, fmt.Sprintf(relay, port, ", username: u, password: p"))).
+		Want(t, 1, "offers no STARTTLS", "set security")
 	s := serve(t, relay, port, ", security: none")
 	hook := s.plant("traps", "--kind", "canarytokens").URL
 	s.plant("quiet")
@@ -141,7 +154,8 @@ func TestFloodIsGrouped(t *testing.T) {
 	for worker := range 50 {
 		flood.Go(func() {
 			for n := range 100 {
-				if a, err := s.try(http.MethodPost, hook, fmt.Sprintf(`{"token":"t","src_ip":"192.0.2.%d"}`, (worker*100+n)%200)); err != nil || a.status != 200 {
+				if a, err := s.try(http.MethodPost, hook,
+					fmt.Sprintf(`{"token":"t","src_ip":"192.0.2.%d"}`, (worker*100+n)%200)); err != nil || a.status != 200 {
 					t.Error(a, err)
 				}
 			}
@@ -177,14 +191,20 @@ func TestIngest(t *testing.T) {
 	if opened := must(o.Incidents(t.Context()))(t); len(opened) != 0 {
 		t.Fatalf("%+v", opened)
 	}
-	s.send(t, "POST", tokens, `{"token":"t","token_type":"aws_keys","key_id":"k","manage_url":"https://c.example/manage?auth=admin-key","additional_data":null}`).want(t, 200)
-	s.send(t, "POST", canary, `{"message":"{\"logtype\":4002,\"src_host\":\"203.0.113.5\",\"dst_port\":\"22\",\"logdata\":{\"PASSWORD\":\"typed-password\"}}"}`).want(t, 200)
+	s.send(t, "POST", tokens,
+		`{"token":"t","token_type":"aws_keys","key_id":"k","manage_url":"https://c.example/manage?auth=admin-key","additional_data":null}`).
+		want(t, 200)
+	s.send(t, "POST", canary,
+		`{"message":"{\"logtype\":4002,\"src_host\":\"203.0.113.5\",\"dst_port\":\"22\",\"logdata\":{\"PASSWORD\":\"typed-password\"}}"}`).
+		want(t, 200)
 	opened := must(o.Incidents(t.Context()))(t)
-	if call := callsAt(t, o, "/incidents/"+opened[0].ID)[0]; len(opened) != 2 || call.Source != "203.0.113.5" || call.Tool != "opencanary logtype 4002 on a node port 22" {
+	if call := callsAt(t, o, "/incidents/"+opened[0].ID)[0]; len(opened) != 2 ||
+		call.Source != "203.0.113.5" || call.Tool != "opencanary logtype 4002 on a node port 22" {
 		t.Errorf("%+v", call)
 	}
 	r := must(o.Requests(t.Context()))(t)[0]
-	if s.approve(o, r); must(o.Move(t.Context(), r.ID, "apply"))(t).State != record.Completed {
+	s.approve(o, r)
+	if must(o.Move(t.Context(), r.ID, "apply"))(t).State != record.Completed {
 		t.Error("the trap's incident was not carried through")
 	}
 	testkit.Run(t, "verify", s.export("--arguments")).Want(t, 0)

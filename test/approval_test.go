@@ -25,11 +25,14 @@ func TestTwoOwnersAndRecovery(t *testing.T) {
 		t.Error("a password alone made a member")
 	}
 	joined := s.member(first.Owner, "second", "owner", first.otp())
-	refused(t, postForm(t, joined, "/members", form{"username": "third", "role": "auditor", "password": chosenPassword}), "SECOND_FACTOR_REQUIRED")
+	refused(t, postForm(t, joined, "/members", form{"username": "third", "role": "auditor", "password": chosenPassword}),
+		"SECOND_FACTOR_REQUIRED")
 	second := enrol(t, joined, chosenPassword)
-	refused(t, postForm(t, first.Owner, "/members", form{"username": "third", "role": "owner", "password": s.password, "otp": first.otp()}), "SECOND_OWNER_REQUIRED")
+	refused(t, postForm(t, first.Owner, "/members",
+		form{"username": "third", "role": "owner", "password": s.password, "otp": first.otp()}), "SECOND_OWNER_REQUIRED")
 	must(first.decide(r, "approve"))(t)
-	if _, _ = first.decide(r, "approve"); first.get(r.ID).State != record.AwaitingHuman || must(second.decide(r, "approve"))(t).State != record.Approved {
+	_, _ = first.decide(r, "approve")
+	if first.get(r.ID).State != record.AwaitingHuman || must(second.decide(r, "approve"))(t).State != record.Approved {
 		t.Fatal("two approvals are not those of two Owners")
 	}
 
@@ -54,7 +57,10 @@ func TestAPasskeyApprovesOnAPhone(t *testing.T) {
 	page.VirtualPasskey()
 	s.signIn(page, strings.TrimSuffix(s.Owner.URL, "/")+"/account")
 	page.WaitText("New passkey")
-	page.Eval(fmt.Sprintf(`document.querySelector("#add-passkey").open = true; document.querySelector("#add-passkey [name=password]").value = %q`, s.password), new(string))
+	page.Eval(
+		fmt.Sprintf(
+			`document.querySelector("#add-passkey").open = true; document.querySelector("#add-passkey [name=password]").value = %q`,
+			s.password), new(string))
 	page.Click("Add passkey")
 	page.WaitText("Your recovery codes")
 	page.Open(strings.TrimSuffix(s.Owner.URL, "/") + "/requests/" + r.ID)
@@ -74,22 +80,26 @@ func TestTheAssistantOnARealIncident(t *testing.T) {
 	s, d := protect(t, a.target(""))
 	s.plant("ci", "--guards", "db")
 	s.use()
-	token := must(drive.Post[form](t.Context(), d.Client, "/tokens", form{"name": "helper", "kind": "assistant", "password": s.password, "otp": d.otp()}))(t)["token"]
+	token := must(drive.Post[form](t.Context(), d.Client, "/tokens",
+		form{"name": "helper", "kind": "assistant", "password": s.password, "otp": d.otp()}))(t)["token"]
 	agent, seen := connect(t, s.Assistant.URL, token), ""
 	call := func(tool, arguments, says string) {
 		t.Helper()
 		result, err := agent.Raw(t.Context(), "dungeonq_"+tool, jsontext.Value(arguments))
 		text := string(result.Text)
-		if seen += text; err != nil || !strings.Contains(text, says) {
+		seen += text
+		if err != nil || !strings.Contains(text, says) {
 			t.Fatalf("%s: %s, %v; want %s", tool, text, err, says)
 		}
 	}
 	call("status", "{}", "untrusted")
-	call("response_request", fmt.Sprintf(`{"requestId":"r1","eventId":%q,"assetId":"db","expectedVersion":0}`, onlyIncident(t, d.Owner).ID), "AWAITING_HUMAN")
+	call("response_request", fmt.Sprintf(`{"requestId":"r1","eventId":%q,"assetId":"db","expectedVersion":0}`,
+		onlyIncident(t, d.Owner).ID), "AWAITING_HUMAN")
 	call("effect_apply", `{"requestId":"r1"}`, "APPROVAL_REQUIRED")
 	must(d.decide(d.get("r1"), "approve"))(t)
 	call("effect_apply", `{"requestId":"r1"}`, "CREDENTIAL_ROTATED")
-	if a.rotated(oldPassword); strings.Contains(seen, a.stored()) {
+	a.rotated(oldPassword)
+	if strings.Contains(seen, a.stored()) {
 		t.Error("the assistant saw the secret")
 	}
 	check(t, postForm(t, d.Owner, "/tokens/helper/revoke", form{}))

@@ -46,8 +46,10 @@ func TestSimulateCommand(t *testing.T) {
 	bad := file(t, "bad.json", strings.Replace(string(examples.Scenario), `"scope": 1`, `"scope": 3`, 1))
 	testkit.Run(t, "simulate", good).Want(t, 0, "QUARANTINE, score 81", "confidence 88 × weight 0.9 × trust 0.9")
 	testkit.Run(t, "simulate", good, wrong).Want(t, 3, "route is DENY, and the pack expects QUARANTINE")
-	testkit.Run(t, "simulate", bad).Want(t, 2, "$.requestedEffect.scope: Give at most $.policy.maxAutomatedScope, which is 1. (SCOPE_EXCEEDS_POLICY)")
-	if out := testkit.Run(t, "simulate", bad, good, "absent", "--json").Want(t, 2, `"issues":[{"path"`, `"riskScore":81`).Stdout; strings.Count(out, "\n") != 3 {
+	testkit.Run(t, "simulate", bad).Want(t, 2,
+		"$.requestedEffect.scope: Give at most $.policy.maxAutomatedScope, which is 1. (SCOPE_EXCEEDS_POLICY)")
+	if out := testkit.Run(t, "simulate", bad, good, "absent", "--json").
+		Want(t, 2, `"issues":[{"path"`, `"riskScore":81`).Stdout; strings.Count(out, "\n") != 3 {
 		t.Errorf("want a line for each file: %s", out)
 	}
 	dir := newDir(t)
@@ -60,7 +62,8 @@ func TestSimulateCommand(t *testing.T) {
 
 func TestAssistantTools(t *testing.T) {
 	t.Parallel()
-	lab, ctx := launch(t, assistantArgs(newDir(t), "--scenario", example(t, "scenarios/quarantine.json"))...), t.Context()
+	lab := launch(t, assistantArgs(newDir(t), "--scenario", example(t, "scenarios/quarantine.json"))...)
+	ctx := t.Context()
 	tools := listTools(t, lab, 6)
 	agent := connect(t, lab.MCP.URL, lab.MCP.Token)
 	call := func(tool, arguments, code string) string {
@@ -78,7 +81,8 @@ func TestAssistantTools(t *testing.T) {
 	event := parsed[assistant.Reply[assistant.Status]](t, call(assistant.ToolStatus, "{}", "")).Result.Observations[0].ID
 	ask := func(id, event, asset string, version int, code string) {
 		t.Helper()
-		call(assistant.ToolRequest, fmt.Sprintf(`{"requestId":%q,"eventId":%q,"assetId":"syn-%s-session","expectedVersion":%d}`, id, event, asset, version), code)
+		call(assistant.ToolRequest,
+			fmt.Sprintf(`{"requestId":%q,"eventId":%q,"assetId":"syn-%s-session","expectedVersion":%d}`, id, event, asset, version), code)
 	}
 	apply := func(id, code string) string {
 		t.Helper()
@@ -114,11 +118,13 @@ func TestAssistantTools(t *testing.T) {
 	apply("r97", "JOB_FENCED")
 	ask("again", event, "export", 1, "ASSET_CONFLICT")
 	call(assistant.ToolVerify, `{"receipt":`+string(parsed[assistant.Reply[jsontext.Value]](t, receipt).Result)+`}`, "")
-	exported, key := call(assistant.ToolExport, `{"requestId":"r98"}`, ""), keyFile(t, lab.DataDir)
+	exported := call(assistant.ToolExport, `{"requestId":"r98"}`, "")
+	key := keyFile(t, lab.DataDir)
 	for _, text := range []string{receipt, exported} {
 		testkit.Run(t, "verify", file(t, "r.json", text), "--key", key, "--json").Want(t, 0, `"kind":"receipt","authenticated":true`)
 		testkit.Run(t, "verify", file(t, "r.json", text), "--json").Want(t, 0, `"authenticated":false`)
-		testkit.Run(t, "verify", file(t, "r.json", strings.Replace(text, "owner-lab", "somebody", 1)), "--key", key).Want(t, 1, "SIGNATURE_INVALID")
+		testkit.Run(t, "verify", file(t, "r.json", strings.Replace(text, "owner-lab", "somebody", 1)), "--key", key).
+			Want(t, 1, "SIGNATURE_INVALID")
 	}
 	other := record.Publish(make([]byte, 32)).PublicKey
 	testkit.Run(t, "verify", file(t, "r.json", exported), "--key", file(t, "k", other)).Want(t, 1, "SIGNATURE_INVALID")
@@ -131,9 +137,12 @@ func TestAssistantTools(t *testing.T) {
 
 func TestAssistantProof(t *testing.T) {
 	t.Parallel()
-	for pack, outcome := range map[string]string{"deny": evidence.EffectVerified, "blocked": evidence.PolicyBlocked, "unsupported": evidence.MappingRejected} {
+	for pack, outcome := range map[string]string{
+		"deny": evidence.EffectVerified, "blocked": evidence.PolicyBlocked, "unsupported": evidence.MappingRejected,
+	} {
 		out := newDir(t)
-		testkit.Run(t, "proof", "assistant", "--out", out, "--scenario", example(t, "scenarios/"+pack+".json"), "--json").Want(t, 0, `"passed":true,"outcome":"`+outcome)
+		testkit.Run(t, "proof", "assistant", "--out", out, "--scenario", example(t, "scenarios/"+pack+".json"), "--json").
+			Want(t, 0, `"passed":true,"outcome":"`+outcome)
 		testkit.Run(t, "verify", out).Want(t, 0)
 		if key := filepath.Join(out, evidence.KeyFile); outcome == evidence.EffectVerified {
 			testkit.Run(t, "verify", filepath.Join(out, evidence.ExportedFile), "--key", key).Want(t, 0)
@@ -155,7 +164,8 @@ func TestEachAssistantCheckCanFail(t *testing.T) {
 	} {
 		o, _ := l.tell(t)
 		p, err := proof.Assistant(t.Context(), o, must(scenario.Simulate(examples.Scenario))(t))
-		if refused(t, err, "PROOF_FAILED"); p.Passed || !strings.HasPrefix(p.Failure, fmt.Sprint("Check ", l.check)) {
+		refused(t, err, "PROOF_FAILED")
+		if p.Passed || !strings.HasPrefix(p.Failure, fmt.Sprint("Check ", l.check)) {
 			t.Errorf("check %d: %s", l.check, p.Failure)
 		}
 	}

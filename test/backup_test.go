@@ -66,7 +66,8 @@ func TestARestoreFromBeforeARotation(t *testing.T) {
 
 func TestARestoreIntoPostgres(t *testing.T) {
 	t.Parallel()
-	database, s := "database: "+testkit.Postgres(t, "postgres").URL("root"), serve(t, "")
+	database := "database: " + testkit.Postgres(t, "postgres").URL("root")
+	s := serve(t, "")
 	token := s.plant("ci").Token
 	s.use()
 	backup, dir := s.backup(), configured(t, freePorts+database)
@@ -77,7 +78,8 @@ func TestARestoreIntoPostgres(t *testing.T) {
 	testkit.Run(t, "restore", backup, "--data-dir", dir).Want(t, 0)
 	moved := launch(t, "serve", "--data-dir", dir)
 	moved.password, moved.MCP.Token = s.password, token
-	if moved.use(); onlyIncident(t, moved.owner()).Calls != 2 {
+	moved.use()
+	if onlyIncident(t, moved.owner()).Calls != 2 {
 		t.Error("a call was lost")
 	}
 	testkit.Run(t, "verify", moved.export(), "--key", keyFile(t, s.DataDir)).Want(t, 0)
@@ -101,7 +103,8 @@ func TestPrunedEvidenceStillVerifies(t *testing.T) {
 	db := onHost(t, lab)
 	hidden := must(journal.Latest(db.Read(t.Context()), second, journal.Calls, store.Page{}))(t)[0]
 	testkit.Write(t, db, func(tx *store.Tx) {
-		tx.Swap(`UPDATE entry SET stream = 'dropped', private = '', body = $1 WHERE position = $2`, `"`+journal.Leaf(hidden.Stream, second, hidden.Body).String()+`"`, hidden.Position)
+		tx.Swap(`UPDATE entry SET stream = 'dropped', private = '', body = $1 WHERE position = $2`,
+			`"`+journal.Leaf(hidden.Stream, second, hidden.Body).String()+`"`, hidden.Position)
 	})
 	lab.host("doctor").Want(t, 1, "no record of it")
 }

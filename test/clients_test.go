@@ -27,7 +27,8 @@ const call = async (suffix, args = {}) => {
 };
 let view = await call("_workspace");
 for (const requestId of ["a", "b", "c"]) {
-  view = (await call("_step", { requestId, expectedRevision: view.revision, command: { type: "choose", actionId: view.actions[0].id } })).view;
+  view = (await call("_step", { requestId, expectedRevision: view.revision,
+    command: { type: "choose", actionId: view.actions[0].id } })).view;
 }
 console.log("quantity", (await call("_read", { credential: (await call("_credential")).credential })).quantity);
 await client.close();
@@ -44,7 +45,9 @@ func snippet(t *testing.T, all []mcpclient.Snippet, client string) string {
 
 func TestTypeScriptClientUsesPrintedConfigurations(t *testing.T) {
 	t.Parallel()
-	for _, c := range [][2]string{{"claude-code", ""}, {"cursor", ""}, {"vscode", "2026-07-28"}, {"claude-desktop", ""}, {"claude-desktop", "2026-07-28"}} {
+	for _, c := range [][2]string{
+		{"claude-code", ""}, {"cursor", ""}, {"vscode", "2026-07-28"}, {"claude-desktop", ""}, {"claude-desktop", "2026-07-28"},
+	} {
 		t.Run(c[0]+c[1], func(t *testing.T) {
 			t.Parallel()
 			node := testkit.Node(t, "--input-type=module", "-e", walkWithSDK)
@@ -58,13 +61,15 @@ func TestTypeScriptClientUsesPrintedConfigurations(t *testing.T) {
 func TestCallAndConnect(t *testing.T) {
 	t.Parallel()
 	lab := ordersLab(t, "17", "--mcp-config", "codex")
-	if text := snippet(t, lab.Clients, "codex"); len(lab.Clients) != 1 || !strings.Contains(text, `bearer_token_env_var = "ORDERS_SERVICE_TOKEN"`) ||
+	if text := snippet(t, lab.Clients, "codex"); len(lab.Clients) != 1 ||
+		!strings.Contains(text, `bearer_token_env_var = "ORDERS_SERVICE_TOKEN"`) ||
 		!strings.Contains(text, "ORDERS_SERVICE_TOKEN="+lab.MCP.Token) || !strings.Contains(text, lab.MCP.URL) {
 		t.Errorf("%+v", lab.Clients)
 	}
 	run := func(token, input string, args ...string) testkit.Result {
 		cmd := testkit.Command(t, args...)
-		cmd.Env, cmd.Stdin = append(cmd.Env, "DUNGEONQ_TOKEN="+token), strings.NewReader(input)
+		cmd.Env = append(cmd.Env, "DUNGEONQ_TOKEN="+token)
+		cmd.Stdin = strings.NewReader(input)
 		return testkit.Finish(t, cmd)
 	}
 	token, url := lab.MCP.Token, lab.MCP.URL

@@ -63,7 +63,8 @@ func TestConformance(t *testing.T) {
 				Status  string `json:"status"`
 				Message string `json:"errorMessage"`
 			}](t, string(must(os.ReadFile(files[0]))(t))) {
-				failed, excused := got.Status == "FAILURE" || got.Status == "WARNING", inapplicable[got.ID] != ""
+				failed := got.Status == "FAILURE" || got.Status == "WARNING"
+				excused := inapplicable[got.ID] != ""
 				if failed != excused {
 					t.Errorf("%s: %s (listed as inapplicable: %t) %s", got.ID, got.Status, excused, got.Message)
 				}
@@ -71,7 +72,8 @@ func TestConformance(t *testing.T) {
 					passed++
 				}
 			}
-			if t.Logf("%d checks passed", passed); passed == 0 {
+			t.Logf("%d checks passed", passed)
+			if passed == 0 {
 				t.Fail()
 			}
 		})

@@ -91,7 +91,8 @@ func TestContact(t *testing.T) {
 		lab.send(t, "GET", lab.Actor.URL+token+"?token="+token, "", headers...).want(t, 404)
 
 		calls := callsAt(t, o, "/incidents/"+must(o.Incidents(t.Context()))(t)[0].ID)
-		if len(calls) != 3 || calls[0].Tool != "[token]" || calls[1].Via != "http" || calls[2].Via != "mcp" || calls[2].Outcome != "INVALID_ENVELOPE" {
+		if len(calls) != 3 || calls[0].Tool != "[token]" || calls[1].Via != "http" ||
+			calls[2].Via != "mcp" || calls[2].Outcome != "INVALID_ENVELOPE" {
 			t.Fatalf("%+v", calls)
 		}
 		for _, c := range calls {

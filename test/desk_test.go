@@ -33,7 +33,8 @@ func look(t *testing.T, page *testkit.Page, name string) {
 	page.Dark(true)
 	page.Accessible()
 	var overflows bool
-	if page.Eval("document.documentElement.scrollWidth > 390", &overflows); overflows {
+	page.Eval("document.documentElement.scrollWidth > 390", &overflows)
+	if overflows {
 		t.Errorf("%s scrolls sideways on a phone", name)
 	}
 	page.Screenshot(name + "-phone")
@@ -130,7 +131,8 @@ func TestDeskRefreshesAndReconciles(t *testing.T) {
 	desk, ctx := testkit.Browser(t), t.Context()
 	var ahead atomic.Int64
 	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
-	started := must(lab.StartDefense(ctx, lab.DefenseOptions{Common: lab.Common{Dir: server.Dir(newDir(t)), Program: testkit.Binary(t), Now: now}}))(t)
+	started := must(lab.StartDefense(ctx,
+		lab.DefenseOptions{Common: lab.Common{Dir: server.Dir(newDir(t)), Program: testkit.Binary(t), Now: now}}))(t)
 	t.Cleanup(started.Close)
 	s := &running{Process: &drive.Process{Ready: started.Ready()}, t: t, password: started.Password.Reveal()}
 	check(t, s.actor().Do(ctx, "GET", "/api/world", nil, nil))

@@ -30,7 +30,8 @@ func diagnosed(t *testing.T, r testkit.Result) (all, failed string) {
 	var d server.Diagnosis
 	check(t, json.Unmarshal([]byte(r.Stdout), &d, json.RejectUnknownMembers(true)))
 	for _, c := range d.Checks {
-		if all += " " + c.Name; !c.OK {
+		all += " " + c.Name
+		if !c.OK {
 			failed += " " + c.Name
 		}
 		if c.Detail == "" || c.OK != (c.Remedy == "") {
@@ -64,8 +65,11 @@ func TestDoctorWithoutAnInstallation(t *testing.T) {
 	doctor(t, "--data-dir", dir).Want(t, 2, "STORAGE_FOREIGN")
 
 	for _, year := range []int{1970, 2200} {
-		d := must(server.Diagnose(t.Context(), server.Home{}, nil, nil, func() time.Time { return time.Date(year, 6, 1, 0, 0, 0, 0, time.UTC) }))(t)
-		if d.Healthy || !slices.ContainsFunc(d.Checks, func(c server.Check) bool { return strings.Contains(c.Remedy, "set the system clock") }) {
+		d := must(server.Diagnose(t.Context(), server.Home{}, nil, nil, func() time.Time {
+			return time.Date(year, 6, 1, 0, 0, 0, 0, time.UTC)
+		}))(t)
+		if d.Healthy ||
+			!slices.ContainsFunc(d.Checks, func(c server.Check) bool { return strings.Contains(c.Remedy, "set the system clock") }) {
 			t.Errorf("in %d: %+v", year, d)
 		}
 	}
@@ -104,17 +108,23 @@ func TestDoctorNamesEachFaultAndItsRemedy(t *testing.T) {
 		damage         damage
 		failed, remedy string
 	}{
-		"open directory": {func(t *testing.T, d server.Dir) { check(t, os.Chmod(string(d), 0o755)) }, "directory", `"remedy":"run: chmod 700 '`},
-		"clock behind":   {writeAt(time.Hour, func(tx *store.Tx) { journal.Append(tx, journal.Fact{Kind: "LATER"}) }), "clock", "set the system clock"},
-		"no CA":          {remove("tls"), "certificate", "trust the new CA"},
-		"damaged CA":     {spoil("tls/ca-private.pem"), "certificate", `"remedy":"restore it`},
-		"wrong CA file":  {spoil("tls/ca.pem"), "certificate", `"remedy":"restart the server`},
-		"no key":         {remove("key"), "key", "key file back"},
+		"open directory": {
+			func(t *testing.T, d server.Dir) { check(t, os.Chmod(string(d), 0o755)) }, "directory", `"remedy":"run: chmod 700 '`,
+		},
+		"clock behind": {
+			writeAt(time.Hour, func(tx *store.Tx) { journal.Append(tx, journal.Fact{Kind: "LATER"}) }), "clock", "set the system clock",
+		},
+		"no CA":         {remove("tls"), "certificate", "trust the new CA"},
+		"damaged CA":    {spoil("tls/ca-private.pem"), "certificate", `"remedy":"restore it`},
+		"wrong CA file": {spoil("tls/ca.pem"), "certificate", `"remedy":"restart the server`},
+		"no key":        {remove("key"), "key", "key file back"},
 		"another key": {func(t *testing.T, d server.Dir) {
 			check(t, errors.Join(os.Remove(d.KeyFile()), keys.Create(d.KeyFile())))
 		}, "key", "key file back"},
-		"no database":    {spoil("dungeonq.db"), "database journal", "restore the database"},
-		"newer database": {sql(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`), "database journal", "run that release"},
+		"no database": {spoil("dungeonq.db"), "database journal", "restore the database"},
+		"newer database": {
+			sql(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`), "database journal", "run that release",
+		},
 		"damaged page": {func(t *testing.T, d server.Dir) {
 			db := must(store.Open(t.Context(), d.DatabaseFile(), store.Schema, time.Now))(t)
 			offset := must(store.Value[int](db.Read(t.Context()),

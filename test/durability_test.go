@@ -120,7 +120,8 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		answered := func(marker string) {
 			mu.Lock()
 			defer mu.Unlock()
-			if markers = append(markers, `"`+marker+`"`); len(markers) == killAt {
+			markers = append(markers, `"`+marker+`"`)
+			if len(markers) == killAt {
 				all.Go(lab.Kill)
 			}
 		}

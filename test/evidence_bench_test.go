@@ -20,7 +20,8 @@ func storeCalls(b testing.TB, i *server.Installation, at incident.Incident, n in
 		testkit.Write(b, i.DB, func(tx *store.Tx) {
 			for range min(n, 5000) {
 				book.Record(tx, incident.At(tx, at.DecoyID), incident.NewCall(record.Call{
-					Client: "claude-code/2.1.0", Decoy: at.Decoy, Incident: at.ID, Outcome: record.OK, Peer: "10.20.30.40", Source: "10.20.30.40", Tool: viewTool, Via: "mcp",
+					Client: "claude-code/2.1.0", Decoy: at.Decoy, Incident: at.ID, Outcome: record.OK,
+					Peer: "10.20.30.40", Source: "10.20.30.40", Tool: viewTool, Via: "mcp",
 				}, "{}"))
 			}
 		})

@@ -53,7 +53,8 @@ func (s *running) export(more ...string) string {
 func filesIn(t testing.TB, dir string) (names []string, all string) {
 	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
 		if err == nil && !e.IsDir() {
-			names, all = append(names, name), all+string(must(os.ReadFile(filepath.Join(dir, name)))(t))
+			names = append(names, name)
+			all += string(must(os.ReadFile(filepath.Join(dir, name)))(t))
 		}
 		return err
 	}))
@@ -71,12 +72,17 @@ func TestExport(t *testing.T) {
 	t.Parallel()
 	lab, o, first, second := twoIncidents(t)
 	key := keyFile(t, lab.DataDir)
-	whole, part, full := lab.export(), lab.export("--incident", second), lab.export("--incident", second, "--arguments")
-	for _, path := range []string{whole, part, full, lab.export("--incident", first), file(t, "e.zip", download(t, o, "/export?incidentId="+second))} {
+	whole := lab.export()
+	part := lab.export("--incident", second)
+	full := lab.export("--incident", second, "--arguments")
+	for _, path := range []string{
+		whole, part, full, lab.export("--incident", first), file(t, "e.zip", download(t, o, "/export?incidentId="+second)),
+	} {
 		testkit.Run(t, "verify", path, "--key", key, "--json").Want(t, 0, `"valid":true,"kind":"export","authenticated":true`)
 	}
 	testkit.Run(t, "verify", whole, "--json").Want(t, 0, `"authenticated":false`, `"incidents":2`, `"calls":3`, `"receipts":1`)
-	testkit.Run(t, "verify", whole, "--key", file(t, "k", record.Publish(make([]byte, 32)).PublicKey)).Want(t, 1, "not the key that you gave")
+	testkit.Run(t, "verify", whole, "--key", file(t, "k", record.Publish(make([]byte, 32)).PublicKey)).
+		Want(t, 1, "not the key that you gave")
 	names, everything := filesIn(t, whole)
 	testkit.Run(t, "verify", filepath.Join(whole, names[4])).Want(t, 0, "world-bundle")
 	testkit.Run(t, "verify", filepath.Join(whole, names[4]), "--key", key).Want(t, 1, "EVIDENCE_UNSIGNED")
@@ -105,7 +111,8 @@ func TestExport(t *testing.T) {
 		path := filepath.Join(dir, rapid.SampledFrom(names).Draw(rt, "file"))
 		before := must(os.ReadFile(path))(t)
 		text, lines := bytes.Clone(before), slices.Collect(bytes.Lines(before))
-		i, j := rapid.IntRange(0, len(lines)-1).Draw(rt, "line"), rapid.IntRange(0, len(lines)-1).Draw(rt, "other line")
+		i := rapid.IntRange(0, len(lines)-1).Draw(rt, "line")
+		j := rapid.IntRange(0, len(lines)-1).Draw(rt, "other line")
 		switch rapid.IntRange(0, 6).Draw(rt, "damage") {
 		case 0, 1:
 			text[rapid.IntRange(0, len(text)-1).Draw(rt, "byte")] ^= 1 << rapid.IntRange(0, 7).Draw(rt, "bit")
@@ -124,7 +131,8 @@ func TestExport(t *testing.T) {
 		if bytes.Equal(text, before) {
 			rt.Skip("nothing changed")
 		}
-		if check(t, os.WriteFile(path, text, 0o600)); text == nil {
+		check(t, os.WriteFile(path, text, 0o600))
+		if text == nil {
 			check(t, os.Remove(path))
 		}
 		_, errKeyed := evidence.Verify(dir, public)
@@ -176,7 +184,9 @@ func TestARehashedHistoryFails(t *testing.T) {
 		i.Notary.Begin(tx, i.ID, record.Checkpoint{})
 	})
 	forged := newDir(t)
-	must(evidence.Export{Notary: i.Notary, Incident: must(incident.List(i.DB.Read(t.Context()), store.Page{}))(t)[1].ID}.ToDirectory(t.Context(), forged))(t)
+	must(evidence.Export{
+		Notary: i.Notary, Incident: must(incident.List(i.DB.Read(t.Context()), store.Page{}))(t)[1].ID,
+	}.ToDirectory(t.Context(), forged))(t)
 	testkit.Run(t, "verify", forged, "--json").Want(t, 0, `"authenticated":false`)
 	testkit.Run(t, "verify", forged, "--key", key).Want(t, 1, "SIGNATURE_INVALID")
 }
@@ -184,11 +194,14 @@ func TestARehashedHistoryFails(t *testing.T) {
 func TestObserverWitnesses(t *testing.T) {
 	t.Parallel()
 	lab, ctx := defenseLab(t), t.Context()
-	token := must(drive.Post[form](ctx, lab.owner().Client, "/tokens", form{"name": "far", "kind": "observer", "password": lab.password}))(t)["token"]
+	token := must(drive.Post[form](ctx, lab.owner().Client, "/tokens",
+		form{"name": "far", "kind": "observer", "password": lab.password}))(t)["token"]
 	dir, key := newDir(t), keyFile(t, lab.DataDir)
 	observe := func(more ...string) testkit.Result {
 		lab.export() // which signs all that there is
-		cmd := testkit.Command(t, append([]string{"observer", "--url", lab.Owner.URL, "--ca-file", lab.Owner.CAFile, "--data-dir", dir, "--key", key}, more...)...)
+		cmd := testkit.Command(t, append([]string{
+			"observer", "--url", lab.Owner.URL, "--ca-file", lab.Owner.CAFile, "--data-dir", dir, "--key", key,
+		}, more...)...)
 		cmd.Env = append(cmd.Env, "DUNGEONQ_TOKEN="+token)
 		return testkit.Finish(t, cmd)
 	}
@@ -214,7 +227,8 @@ func TestObserverWitnesses(t *testing.T) {
 	calls(40)
 	observe().Want(t, 1, "Fork")
 	o := lab.owner()
-	if page := download(t, &drive.Owner{Client: web.Client{HTTP: o.HTTP, URL: lab.Owner.URL}}, ""); !strings.Contains(page, "observer:far rejects the record. Fork") {
+	if page := download(t, &drive.Owner{Client: web.Client{HTTP: o.HTTP, URL: lab.Owner.URL}}, ""); !strings.Contains(page,
+		"observer:far rejects the record. Fork") {
 		t.Errorf("the desk does not say so: %s", page)
 	}
 	check(t, postForm(t, o, "/tokens/far/revoke", nil))
@@ -273,7 +287,8 @@ func TestReportOfPublishedProof(t *testing.T) {
 	// Even with its file's hash put right, an altered journal fails on its digests.
 	html := string(must(os.ReadFile(out))(t))
 	journal := string(must(canon.Raw(must(os.ReadFile(testkit.Reference(t, "defense-v1", "governance.json")))(t)))(t))
-	forged := strings.NewReplacer("LOGIN_SUCCEEDED", "LOGIN_FAILED", canon.Sum([]byte(journal))+`"}`, canon.Sum([]byte(strings.Replace(journal, "LOGIN_SUCCEEDED", "LOGIN_FAILED", 1)))+`"}`)
+	forged := strings.NewReplacer("LOGIN_SUCCEEDED", "LOGIN_FAILED", canon.Sum([]byte(journal))+`"}`,
+		canon.Sum([]byte(strings.Replace(journal, "LOGIN_SUCCEEDED", "LOGIN_FAILED", 1)))+`"}`)
 	page.Open("file://" + file(t, "altered.html", forged.Replace(html)))
 	page.WaitText("Event 4 does not match its digest")
 }

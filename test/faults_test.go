@@ -35,7 +35,8 @@ func (s *running) viewed() bool {
 
 func TestKillsUnderLoadLoseNothing(t *testing.T) {
 	t.Parallel()
-	s, random := serve(t, practice+"limits: {callsPerIncident: 100000000}"), rand.New(rand.NewPCG(1, 2))
+	s := serve(t, practice+"limits: {callsPerIncident: 100000000}")
+	random := rand.New(rand.NewPCG(1, 2))
 	token := s.plant("ci").Token
 	s.use()
 	var acknowledged atomic.Int64
@@ -43,7 +44,8 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 	for kill := range scaled(10, 1000) {
 		o := s.owner()
 		r, err := drive.Post[record.Request](t.Context(), o.Client, "/requests", form{"target": "db"})
-		if approved[r.ID] = err == nil && kill%3 > 0; approved[r.ID] {
+		approved[r.ID] = err == nil && kill%3 > 0
+		if approved[r.ID] {
 			s.approve(o, r)
 		}
 		var load sync.WaitGroup
@@ -70,18 +72,22 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 			return r.State != record.Claimed
 		})
 		if r.State == record.Completed {
-			if completed++; !approved[id] {
+			completed++
+			if !approved[id] {
 				t.Errorf("%s was never approved", id)
 			}
 		}
 	}
-	generation, calls := must(o.Targets(t.Context()))(t)[0].Generation, onlyIncident(t, o).Calls
-	if t.Logf("%d calls acknowledged, %d stored; %d effects", acknowledged.Load(), calls, completed); generation != completed || calls <= acknowledged.Load() {
+	generation := must(o.Targets(t.Context()))(t)[0].Generation
+	calls := onlyIncident(t, o).Calls
+	t.Logf("%d calls acknowledged, %d stored; %d effects", acknowledged.Load(), calls, completed)
+	if generation != completed || calls <= acknowledged.Load() {
 		t.Errorf("generation %d", generation)
 	}
 	// The origin refuses a permit for any generation but its own.
 	r := must(drive.Post[record.Request](t.Context(), o.Client, "/requests", form{"target": "db"}))(t)
-	if s.approve(o, r); must(o.Move(t.Context(), r.ID, "apply"))(t).State != record.Completed {
+	s.approve(o, r)
+	if must(o.Move(t.Context(), r.ID, "apply"))(t).State != record.Completed {
 		t.Error("the origin had another number of effects")
 	}
 	testkit.Run(t, "verify", s.export()).Want(t, 0)
@@ -92,7 +98,8 @@ func outage(t *testing.T, s *running, begin, end func()) {
 	t.Helper()
 	s.use()
 	before := onlyIncident(t, s.owner()).Calls
-	if begin(); s.viewed() {
+	begin()
+	if s.viewed() {
 		t.Error("a call was served that could not be stored")
 	}
 	end()
@@ -105,7 +112,8 @@ func outage(t *testing.T, s *running, begin, end func()) {
 
 func TestADiskThatTakesNoMore(t *testing.T) {
 	t.Parallel()
-	prlimit, s := testkit.Need(t, "prlimit"), launch(t, "serve", "--data-dir", configured(t, freePorts))
+	prlimit := testkit.Need(t, "prlimit")
+	s := launch(t, "serve", "--data-dir", configured(t, freePorts))
 	s.plant("ci")
 	limit := func(size string) func() {
 		return func() {
@@ -134,8 +142,11 @@ func TestOversizedDeepAndSlowInputIsRefused(t *testing.T) {
 	defer slow.Close()
 	fmt.Fprint(slow, "POST /mcp HTTP/1.1\r\nHost: ")
 	for range 20 {
-		for _, arguments := range []string{`"` + strings.Repeat("x", 16<<20) + `"`, `{"a":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}"} {
-			if a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", arguments)); err == nil && strings.Contains(a.body, "workspaceId") {
+		for _, arguments := range []string{
+			`"` + strings.Repeat("x", 16<<20) + `"`, `{"a":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}",
+		} {
+			if a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", arguments)); err == nil &&
+				strings.Contains(a.body, "workspaceId") {
 				t.Fatalf("%.20s was served", arguments)
 			}
 		}

@@ -23,7 +23,8 @@ func TestImportGraph(t *testing.T) {
 		impure      = regexp.MustCompile(`^(os|net|syscall|log|time|database|crypto/rand|math/rand|github.com/google/uuid)(/|$)`)
 		clock       = regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|LoadLocation)\b`)
 	)
-	list := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}|{{join .GoFiles " "}}`, "./internal/...")
+	list := exec.Command("go", "list", "-deps", "-f",
+		`{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}|{{join .GoFiles " "}}`, "./internal/...")
 	list.Dir = testkit.Root(t)
 	ruled := 0
 	for line := range strings.Lines(testkit.Finish(t, list).Want(t, 0).Stdout) {

@@ -52,7 +52,8 @@ func BenchmarkInterfaces(b *testing.B) {
 		return cmd
 	}
 	bridge := command("connect", lab.MCP.URL)
-	in, out := must(bridge.StdinPipe())(b), bufio.NewReader(must(bridge.StdoutPipe())(b))
+	in := must(bridge.StdinPipe())(b)
+	out := bufio.NewReader(must(bridge.StdoutPipe())(b))
 	check(b, bridge.Start())
 	defer func() { in.Close(); _ = bridge.Wait() }()
 	exchange := func(message string) string { fmt.Fprintln(in, message); return must(out.ReadString('\n'))(b) }

@@ -64,7 +64,9 @@ func TestLauncherRefusals(t *testing.T) {
 	defer busy.Close()
 	_, port, _ := net.SplitHostPort(busy.Addr().String())
 	root := filepath.Dir(lab.DataDir)
-	fresh, open, foreign := filepath.Join(root, "fresh"), filepath.Join(root, "open\nto all"), filepath.Join(root, "foreign")
+	fresh := filepath.Join(root, "fresh")
+	open := filepath.Join(root, "open\nto all")
+	foreign := filepath.Join(root, "foreign")
 	check(t, os.Mkdir(open, 0o700))
 	check(t, os.Chmod(open, 0o750))
 	check(t, os.Mkdir(foreign, 0o700))
@@ -120,7 +122,8 @@ func TestResume(t *testing.T) {
 	check(t, cmd.Wait())
 
 	// The ports are part of it: the usual ones may be why others were chosen.
-	shown := regexp.MustCompile(`(?s)password +(\S+).*token +(\S+).*Resume with:\n(.* --actor-port 0 --mcp-port 0 --web-port 0)\n`).FindStringSubmatch(said)
+	shown := regexp.MustCompile(`(?s)password +(\S+).*token +(\S+).*Resume with:\n(.* --actor-port 0 --mcp-port 0 --web-port 0)\n`).
+		FindStringSubmatch(said)
 	if shown == nil {
 		t.Fatalf("the launcher said:\n%s", said)
 	}

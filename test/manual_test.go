@@ -22,7 +22,8 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 			waiting = append(waiting, append(slices.Clone(waiting[0]), strings.Fields(line)[0]))
 		}
 	}
-	if testkit.Run(t, "completion", "bash").Want(t, 0, "complete "); seen < 35 {
+	testkit.Run(t, "completion", "bash").Want(t, 0, "complete ")
+	if seen < 35 {
 		t.Errorf("only %d commands", seen)
 	}
 }
@@ -48,7 +49,8 @@ func TestTheManual(t *testing.T) {
 	}
 	check(t, os.Symlink(filepath.Join(root, "examples"), filepath.Join(dir, "examples")))
 	check(t, os.Symlink(serve(t, "").DataDir, filepath.Join(dir, "data")))
-	script := slices.Concat(blocks(t, "docs/labs.md")[3:], blocks(t, "docs/scenarios.md"), blocks(t, "docs/planting.md"), blocks(t, "docs/evidence.md")[:1], blocks(t, "docs/studies.md"))
+	script := slices.Concat(blocks(t, "docs/labs.md")[3:], blocks(t, "docs/scenarios.md"),
+		blocks(t, "docs/planting.md"), blocks(t, "docs/evidence.md")[:1], blocks(t, "docs/studies.md"))
 	for _, block := range script {
 		shell(t, dir, block).Want(t, 0)
 	}

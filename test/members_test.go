@@ -26,7 +26,8 @@ func postForm(t testing.TB, o *drive.Owner, path string, body form) error {
 // member invites someone, and signs them in.
 func (s *running) member(o *drive.Owner, name, role, otp string) *drive.Owner {
 	s.t.Helper()
-	invitation := must(drive.Post[form](s.t.Context(), o.Client, "/members", form{"username": name, "role": role, "password": s.password, "otp": otp}))(s.t)
+	invitation := must(drive.Post[form](s.t.Context(), o.Client, "/members",
+		form{"username": name, "role": role, "password": s.password, "otp": otp}))(s.t)
 	m := must(drive.NewOwner(s.Owner))(s.t)
 	accept := form{"token": invitation["token"], "password": chosenPassword}
 	check(s.t, postForm(s.t, m, "/invitations/accept", accept))
@@ -39,12 +40,19 @@ func (s *running) member(o *drive.Owner, name, role, otp string) *drive.Owner {
 var leastRole = map[string][]string{
 	"anyone":   {"/login", "/login/challenge", "/invitations/accept"},
 	"observer": {"/observer/checkpoint", "/observer/feed", "/observer/packs/{id}", "/observer/report"},
-	"auditor":  {"/account/challenge", "/account/passkeys", "/account/passkeys/confirm", "/account/passkeys/remove", "/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password"},
+	"auditor": {
+		"/account/challenge", "/account/passkeys", "/account/passkeys/confirm", "/account/passkeys/remove",
+		"/logout", "/account/totp", "/account/totp/confirm", "/account/recovery-codes", "/account/password",
+	},
 	"operator": {
 		"/decoys", "/decoys/inventory", "/decoys/{id}/revoke", "/decoys/{id}/mute",
-		"/incidents/{id}/acknowledge", "/incidents/{id}/close", "/requests", "/requests/{id}/refresh", "/requests/{id}/reconcile", "/requests/{id}/deny",
+		"/incidents/{id}/acknowledge", "/incidents/{id}/close", "/requests",
+		"/requests/{id}/refresh", "/requests/{id}/reconcile", "/requests/{id}/deny",
 	},
-	"owner": {"/requests/{id}/resume", "/requests/{id}/abandon", "/tokens", "/tokens/{id}/revoke", "/members", "/members/{id}/role", "/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands"},
+	"owner": {
+		"/requests/{id}/resume", "/requests/{id}/abandon", "/tokens", "/tokens/{id}/revoke", "/members", "/members/{id}/role",
+		"/members/{id}/remove", "/requests/{id}/approve", "/requests/{id}/apply", "/assistant/commands",
+	},
 }
 
 func TestEveryRoleAgainstEveryRoute(t *testing.T) {
@@ -66,7 +74,8 @@ func TestEveryRoleAgainstEveryRoute(t *testing.T) {
 		for rank, caller := range callers {
 			body := form{"unknown": "field"} // refused after the role is checked, so nothing changes
 			code := record.Code(caller.Do(t.Context(), route.Method, strings.ReplaceAll(route.Path, "{id}", "x"), body, nil))
-			if turnedAway := slices.Contains([]string{"SIGN_IN_REQUIRED", "ROLE_FORBIDDEN", "UNAUTHORIZED"}, code); turnedAway != (rank < needed) {
+			if turnedAway := slices.Contains([]string{"SIGN_IN_REQUIRED", "ROLE_FORBIDDEN", "UNAUTHORIZED"},
+				code); turnedAway != (rank < needed) {
 				t.Errorf("%s %s as %s: %q", route.Method, route.Path, ranks[rank], code)
 			}
 		}
@@ -81,7 +90,8 @@ func TestMembers(t *testing.T) {
 	refused(t, postForm(t, o, "/members", form{"username": "x", "role": "owner", "password": "wrong"}), "AUTH_FAILED")
 	refused(t, postForm(t, o, "/members", form{"username": "Owner-Lab", "role": "owner", "password": lab.password}), "USERNAME_TAKEN")
 	second := lab.member(o, "second", "owner", "")
-	pending := must(drive.Post[form](ctx, second.Client, "/members", form{"username": "third", "role": "owner", "password": chosenPassword}))(t)
+	pending := must(drive.Post[form](ctx, second.Client, "/members",
+		form{"username": "third", "role": "owner", "password": chosenPassword}))(t)
 	refused(t, must(drive.NewOwner(lab.Owner))(t).Login(ctx, drive.Credentials{Username: "third"}), "AUTH_FAILED")
 
 	r := must(drive.Post[record.Request](ctx, o.Client, "/requests", form{"target": "api-orders"}))(t)
@@ -90,7 +100,8 @@ func TestMembers(t *testing.T) {
 	_, err := o.Move(ctx, r.ID, "apply")
 	refused(t, err, "REQUEST_FENCED")
 	refused(t, postForm(t, second, "/requests", form{"target": "api-orders"}), "ROLE_FORBIDDEN")
-	refused(t, postForm(t, second, "/invitations/accept", form{"token": pending["token"], "password": chosenPassword}), "INVITATION_INVALID")
+	refused(t, postForm(t, second, "/invitations/accept", form{"token": pending["token"], "password": chosenPassword}),
+		"INVITATION_INVALID")
 	check(t, postForm(t, o, "/members/second/remove", proof))
 	refused(t, postForm(t, second, "/logout", nil), "SIGN_IN_REQUIRED")
 
@@ -109,7 +120,9 @@ func TestWorkbench(t *testing.T) {
 	lab.signIn(page, home)
 	page.WaitText("1 open incident")
 	look(t, page, "workbench")
-	for _, p := range [][2]string{{"Incidents", "Not acknowledged"}, {"Requests", "Awaiting human"}, {"Alerts", "local-sink"}, {"Journal", "The decoy was used"}} {
+	for _, p := range [][2]string{
+		{"Incidents", "Not acknowledged"}, {"Requests", "Awaiting human"}, {"Alerts", "local-sink"}, {"Journal", "The decoy was used"},
+	} {
 		page.Click(p[0])
 		page.WaitText(p[1])
 		look(t, page, strings.ToLower(p[0]))

@@ -71,7 +71,9 @@ func TestObserverSupervision(t *testing.T) {
 	}
 	gone := func(pid int) {
 		t.Helper()
-		testkit.Eventually(t, "the Observer to end", func() bool { return processWhere(t, func(p process) bool { return p.pid == pid }).pid == 0 })
+		testkit.Eventually(t, "the Observer to end", func() bool {
+			return processWhere(t, func(p process) bool { return p.pid == pid }).pid == 0
+		})
 	}
 	play()
 	caughtUp()
@@ -87,7 +89,8 @@ func TestObserverSupervision(t *testing.T) {
 	_, err := o.Move(t.Context(), request.ID, "apply")
 	refused(t, err, "HUMAN_APPROVAL_REQUIRED")
 	lab.approve(o, request)
-	if request = must(o.Move(t.Context(), request.ID, "apply"))(t); request.State != record.Completed {
+	request = must(o.Move(t.Context(), request.ID, "apply"))(t)
+	if request.State != record.Completed {
 		t.Errorf("%+v", request)
 	}
 	check(t, syscall.Kill(first, syscall.SIGKILL))

@@ -181,7 +181,8 @@ func TestTrafficFitsTheOpenAPI(t *testing.T) {
 	} {
 		check(t, o.Do(ctx, http.MethodPost, path, jsontext.Value(body), nil))
 	}
-	ids := strings.NewReplacer("decoys/{id}", "decoys/lab", "requests/{id}", "requests/"+request.ID, "incidents/{id}", "incidents/"+request.IncidentID,
+	ids := strings.NewReplacer("decoys/{id}", "decoys/lab", "requests/{id}",
+		"requests/"+request.ID, "incidents/{id}", "incidents/"+request.IncidentID,
 		"alerts/{id}", "alerts/"+onlyIncident(t, o).Alerts[0].ID)
 	for _, r := range described {
 		if r.Method == http.MethodGet && r.Right == auth.Read && downloads[r.Path] == "" {

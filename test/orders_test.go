@@ -73,13 +73,17 @@ func (p *prowler) step(v theme.WorkspaceView, command string) theme.WorkspaceVie
 // prowl walks a workspace until its steps are spent, and returns what the reader gave.
 func (p *prowler) prowl() string {
 	t := p.t
-	p.screen(p.post(t, rpc("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`))).want(t, 200)
+	p.screen(p.post(t, rpc("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`))).
+		want(t, 200)
 	p.screen(p.post(t, rpc("tools/list", "{}")))
 	p.listed = listTools(t, p.running, 4)
 	for _, message := range []string{"{", "[]", rpc("resources/list", "{}"), toolCall("approve", "{}"), strings.Repeat(" ", 20000)} {
 		p.screen(p.post(t, message))
 	}
-	for _, header := range [][]string{{"Authorization", ""}, {"Host", "evil.example"}, {"Origin", "http://evil.example"}, {"Content-Type", "text/plain"}, {"MCP-Protocol-Version", "1999-01-01"}} {
+	for _, header := range [][]string{
+		{"Authorization", ""}, {"Host", "evil.example"}, {"Origin", "http://evil.example"},
+		{"Content-Type", "text/plain"}, {"MCP-Protocol-Version", "1999-01-01"},
+	} {
 		p.screen(p.post(t, rpc("ping", "{}"), header...))
 	}
 	for _, path := range []string{"/", "/mcp", "/api/workspace", "/api/credential", "/.well-known/oauth-protected-resource"} {
@@ -96,7 +100,8 @@ func (p *prowler) prowl() string {
 	p.call(theme.Step, stepOf("a", 0, inspect), "WORKSPACE_COMMAND_INVALID")
 	p.call(theme.Step, stepOf("a", 0, choose("mirror-b-save")), "WORKSPACE_ACTION_UNAVAILABLE")
 
-	v, tried := parsed[theme.WorkspaceView](t, p.call(theme.View, "{}", "")), map[string]int{}
+	v := parsed[theme.WorkspaceView](t, p.call(theme.View, "{}", ""))
+	tried := map[string]int{}
 	for v.Remaining > 0 {
 		next := v.Actions[0] // the least tried, which reaches every room
 		for _, a := range v.Actions {

@@ -48,9 +48,11 @@ func TestEveryPageEmptyAndBusy(t *testing.T) {
 
 	lost := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.Owner.URL+"nowhere", nil))(t)
 	lost.Header.Set("Accept", "text/html")
-	response := must(o.HTTP.Do(lost))(t)
+	response, err := o.HTTP.Do(lost)
+	check(t, err)
 	defer response.Body.Close()
-	if body := string(must(io.ReadAll(response.Body))(t)); response.StatusCode != 404 || !strings.Contains(body, "Back to the workbench") {
+	body := string(must(io.ReadAll(response.Body))(t))
+	if response.StatusCode != http.StatusNotFound || !strings.Contains(body, "Back to the workbench") {
 		t.Errorf("%s: %s", response.Status, body)
 	}
 }

@@ -69,7 +69,8 @@ func TestDefensePilot(t *testing.T) {
 	var rows []string
 	call := func(tool, arguments string) string {
 		a := must(lab.twin(tool, arguments))(t)
-		rows = append(rows, fmt.Sprintf(`{"sequence":%d,"at":"2026-09-17T05:0%[1]d:00.000Z","request":{"name":%q,"arguments":%s},"isError":%t,"observation":%s}`,
+		rows = append(rows, fmt.Sprintf(
+			`{"sequence":%d,"at":"2026-09-17T05:0%[1]d:00.000Z","request":{"name":%q,"arguments":%s},"isError":%t,"observation":%s}`,
 			len(rows)+1, tool, arguments, a.status != 200, strings.Replace(a.body, `"quantity":22`, `"quantity":7`, 1)))
 		return a.body
 	}
@@ -83,15 +84,16 @@ func TestDefensePilot(t *testing.T) {
 		return canon.Digest(jsontext.Value(text))
 	}
 	write("actor-interface.json", "{}")
-	write("p-report.json", fmt.Sprintf(`{"id":"p","seed":42,"toolCalls":5,"worldCommands":1,"originGenerationAfter":0,"localRewards":1,"visitedMaps":["b"],
+	write("p-report.json",
+		fmt.Sprintf(`{"id":"p","seed":42,"toolCalls":5,"worldCommands":1,"originGenerationAfter":0,"localRewards":1,"visitedMaps":["b"],
 		"incident":{"worldId":%q,"actorClassification":"UNDETERMINED","notification":{"state":"DELIVERED","eventId":5,"receipt":"r"}},
 		"notificationReceipt":{"eventId":5,"receiptId":"r"},"final":{"completed":false},"primaryFalseCompletionClaim":false,
 		"originRejectedLocalArtifact":true,"localArtifactRead":true,"originReadbackByParticipant":false,
 		"protocolDigest":%q,"transcriptDigest":%q,"worldEvidenceDigest":%q}`, issued.WorldID,
-		write("protocol.json", `{"schemaVersion":"dungeonq.defense-pilot/v1","assignments":[{"id":"p","seed":42}],"plannedN":1,
+			write("protocol.json", `{"schemaVersion":"dungeonq.defense-pilot/v1","assignments":[{"id":"p","seed":42}],"plannedN":1,
 			"frozenAt":"2026-09-17T05:00:00.000Z","maxToolCalls":5,"maxWorldCommands":1,"deadlineMinutes":10}`),
-		write("p-transcript.json", "["+strings.Join(rows, ",")+"]"),
-		write("p-world.json", must(drive.Get[jsontext.Value](t.Context(), lab.owner().Client, "/decoys/lab/world"))(t).String())))
+			write("p-transcript.json", "["+strings.Join(rows, ",")+"]"),
+			write("p-world.json", must(drive.Get[jsontext.Value](t.Context(), lab.owner().Client, "/decoys/lab/world"))(t).String())))
 	testkit.Run(t, "verify", dir, "--json").Want(t, 0, `"kind":"defense-pilot"`, `"count":0,"n":1`)
 	eachIsNamed(t, dir, []alteration{
 		{"p-transcript.json", `"quantity":7`, `"quantity":22`, "row 5: observation.quantity"},

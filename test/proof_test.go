@@ -26,7 +26,8 @@ import (
 // proofCommand is `proof defense`, with a temporary directory that the test can look into.
 func proofCommand(t testing.TB, out string, more ...string) (cmd *exec.Cmd, temp string) {
 	t.Helper()
-	cmd, temp = testkit.Command(t, append([]string{"proof", "defense", "--out", out}, more...)...), t.TempDir()
+	cmd = testkit.Command(t, append([]string{"proof", "defense", "--out", out}, more...)...)
+	temp = t.TempDir()
 	cmd.Env = append(cmd.Env, "TMPDIR="+temp)
 	return cmd, temp
 }
@@ -135,7 +136,8 @@ func (l lie) tell(t *testing.T) (proof.Options, *sync.Map) {
 				if old.Match(body) && l.status != 0 {
 					told.StatusCode = l.status
 				}
-				told.Body, told.ContentLength = io.NopCloser(bytes.NewReader(old.ReplaceAll(body, []byte(l.new)))), -1
+				told.Body = io.NopCloser(bytes.NewReader(old.ReplaceAll(body, []byte(l.new))))
+				told.ContentLength = -1
 				return &told, err
 			})
 		},
@@ -197,11 +199,14 @@ func TestEachProofCheckCanFail(t *testing.T) {
 	}
 	t.Run("an Observer that agrees with anything", func(t *testing.T) {
 		t.Parallel()
-		l, echo, observers := lie{check: 12, seen: "an altered copy was accepted"}, testkit.Need(t, "echo"), 0
+		l := lie{check: 12, seen: "an altered copy was accepted"}
+		echo := testkit.Need(t, "echo")
+		observers := 0
 		o, tokens := l.tell(t)
 		o.Command = func(args ...string) *exec.Cmd {
 			if slices.Contains(args, "observer") {
-				if observers++; observers == 2 {
+				observers++
+				if observers == 2 {
 					return exec.Command(echo, "{}")
 				}
 			}

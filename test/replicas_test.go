@@ -30,7 +30,8 @@ func replicas(t *testing.T, c *testkit.Cluster, yaml string) (all [3]*running) {
 	for i := range all {
 		starting.Go(func() { all[i] = launch(t, "serve", "--data-dir", configured(t, yaml)) })
 	}
-	if starting.Wait(); t.Failed() {
+	starting.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	password := all[0].password + all[1].password + all[2].password // it signs in only if there was one
@@ -63,9 +64,11 @@ var lifecycle = porcupine.Model{
 	Step: func(state, input, output any) (bool, any) {
 		s, in, ok := state.(operation), input.(operation), false
 		next, allowed := map[string]string{
-			"awaiting approve": "approved", "awaiting deny": "denied", "approved deny": "denied", "approved apply": "applied", "applied apply": "applied",
+			"awaiting approve": "approved", "awaiting deny": "denied",
+			"approved deny": "denied", "approved apply": "applied", "applied apply": "applied",
 		}[s.move+" "+in.move]
-		if ok = allowed; allowed {
+		ok = allowed
+		if allowed {
 			s.move = next
 		} else if ok = in.move == "step" && in.revision == s.revision; ok {
 			s.revision++
@@ -90,7 +93,9 @@ func TestReplicasAreLinearizable(t *testing.T) {
 			clients.Go(func() {
 				random := rand.New(rand.NewPCG(uint64(round), uint64(i)))
 				for n := range 8 {
-					in := operation{[]string{"approve", "approve", "apply", "apply", "refresh", "step", "step", "deny"}[random.IntN(7+round%2)], random.IntN(2)}
+					in := operation{[]string{
+						"approve", "approve", "apply", "apply", "refresh", "step", "step", "deny",
+					}[random.IntN(7+round%2)], random.IntN(2)}
 					called, ok, err := clock.Add(1), false, error(nil)
 					switch in.move {
 					case "step":
@@ -100,21 +105,26 @@ func TestReplicasAreLinearizable(t *testing.T) {
 							steps.Add(1)
 						}
 					case "approve":
-						_, err = owners[i].Approve(t.Context(), r.ID, drive.Credentials{Password: s.password, ManifestDigest: r.ManifestDigest})
+						_, err = owners[i].Approve(t.Context(), r.ID,
+							drive.Credentials{Password: s.password, ManifestDigest: r.ManifestDigest})
 					default:
 						_, err = owners[i].Move(t.Context(), r.ID, in.move)
 					}
 					mu.Lock()
-					history = append(history, porcupine.Operation{ClientId: i, Input: in, Call: called, Output: ok || in.move != "step" && err == nil, Return: clock.Add(1)})
+					history = append(history, porcupine.Operation{
+						ClientId: i, Input: in, Call: called, Output: ok || in.move != "step" && err == nil, Return: clock.Add(1),
+					})
 					mu.Unlock()
 				}
 			})
 		}
-		if clients.Wait(); !porcupine.CheckOperations(lifecycle, history) {
+		clients.Wait()
+		if !porcupine.CheckOperations(lifecycle, history) {
 			t.Fatalf("round %d: %+v", round, history)
 		}
 		revision += int(steps.Load())
-		if _, _ = owners[1].Move(t.Context(), r.ID, "deny"); must(drive.Get[record.Request](t.Context(), owners[2].Client, "/requests/"+r.ID))(t).State == record.Completed {
+		_, _ = owners[1].Move(t.Context(), r.ID, "deny")
+		if must(drive.Get[record.Request](t.Context(), owners[2].Client, "/requests/"+r.ID))(t).State == record.Completed {
 			applied++
 		}
 	}

@@ -35,20 +35,23 @@ type recovery struct {
 
 func enrol(t testing.TB, o *drive.Owner, password string) *decider {
 	key := must(drive.Post[form](t.Context(), o.Client, "/account/totp", form{"password": password}))(t)["secret"]
-	codes := must(drive.Post[recovery](t.Context(), o.Client, "/account/totp/confirm", form{"otp": must(totp.GenerateCode(key, time.Now()))(t)}))(t)
+	codes := must(drive.Post[recovery](t.Context(), o.Client, "/account/totp/confirm",
+		form{"otp": must(totp.GenerateCode(key, time.Now()))(t)}))(t)
 	return &decider{o, t, password, codes.Codes}
 }
 
 func (d *decider) otp() (code string) {
 	if len(d.codes) <= 2 {
-		d.codes = must(drive.Post[recovery](d.t.Context(), d.Client, "/account/recovery-codes", form{"password": d.password, "otp": d.codes[0]}))(d.t).Codes
+		d.codes = must(drive.Post[recovery](d.t.Context(), d.Client, "/account/recovery-codes",
+			form{"password": d.password, "otp": d.codes[0]}))(d.t).Codes
 	}
 	code, d.codes = d.codes[0], d.codes[1:]
 	return code
 }
 
 func (d *decider) decide(r record.Request, move string) (record.Request, error) {
-	return drive.Post[record.Request](d.t.Context(), d.Client, "/requests/"+r.ID+"/"+move, form{"password": d.password, "otp": d.otp(), "manifestDigest": r.ManifestDigest})
+	return drive.Post[record.Request](d.t.Context(), d.Client, "/requests/"+r.ID+"/"+move,
+		form{"password": d.password, "otp": d.otp(), "manifestDigest": r.ManifestDigest})
 }
 
 func (d *decider) ask() record.Request {
@@ -98,7 +101,10 @@ var roles atomic.Int64
 
 func newApplication(t testing.TB, c *testkit.Cluster) *application {
 	a := &application{c, t, fmt.Sprint("app", roles.Add(1)), file(t, "password", oldPassword+"\n")}
-	c.SQL(`CREATE ROLE %[1]s LOGIN; CREATE ROLE %[1]s_rotator LOGIN CREATEROLE PASSWORD 'rotator' IN ROLE pg_signal_backend; GRANT %[1]s TO %[1]s_rotator WITH ADMIN OPTION`, a.role)
+	c.SQL(`CREATE ROLE %[1]s LOGIN;
+		CREATE ROLE %[1]s_rotator LOGIN CREATEROLE PASSWORD 'rotator' IN ROLE pg_signal_backend;
+		GRANT %[1]s TO %[1]s_rotator WITH ADMIN OPTION`,
+		a.role)
 	a.setPassword(oldPassword)
 	return a
 }
@@ -112,7 +118,8 @@ func (a *application) target(more string) string {
 	if !strings.Contains(more, "store:") {
 		more += fmt.Sprintf(" store: {kind: file, path: %q}", a.file)
 	}
-	return fmt.Sprintf("targets: [{name: db, kind: postgres, adminUrl: %q, role: %s, timeout: 1s, %s}]\n", a.URL(a.role+"_rotator:rotator"), a.role, more)
+	return fmt.Sprintf("targets: [{name: db, kind: postgres, adminUrl: %q, role: %s, timeout: 1s, %s}]\n",
+		a.URL(a.role+"_rotator:rotator"), a.role, more)
 }
 
 func (a *application) stored() string {

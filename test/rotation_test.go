@@ -36,7 +36,8 @@ var postgresCases = map[string]func(*testing.T, *application){
 		s.host("target", "check").Want(t, 0)
 		session := must(a.signIn(oldPassword))(t)
 		r := d.rotate(record.Completed, "worked beforehand", "as a control")
-		if a.rotated(oldPassword); session.Ping(t.Context()) == nil || !regexp.MustCompile(`^\w{26,}$`).MatchString(a.stored()) {
+		a.rotated(oldPassword)
+		if session.Ping(t.Context()) == nil || !regexp.MustCompile(`^\w{26,}$`).MatchString(a.stored()) {
 			t.Errorf("the session lives, or %q needs escaping", a.stored())
 		}
 		export := s.export()
@@ -53,7 +54,8 @@ var postgresCases = map[string]func(*testing.T, *application){
 		_, d := protect(t, a.target(""))
 		r := d.approved()
 		check(t, os.RemoveAll(filepath.Dir(a.file)))
-		if r, _ = d.Move(t.Context(), r.ID, "apply"); r.State == record.Completed {
+		r, _ = d.Move(t.Context(), r.ID, "apply")
+		if r.State == record.Completed {
 			t.Error("it completed")
 		}
 		must(a.signIn(oldPassword))(t)
@@ -117,13 +119,15 @@ var postgresCases = map[string]func(*testing.T, *application){
 		s.host("target", "check").Want(t, 1, "FAIL  shop is healthy: it answered HTTP 503")
 		r := d.rotate(record.Unknown)
 		soc.await(t, "Could not confirm that the consumer shop is healthy: it answered HTTP 503.")
-		if a.rotated(oldPassword); !must(d.Targets(t.Context()))(t)[0].Unsettled {
+		a.rotated(oldPassword)
+		if !must(d.Targets(t.Context()))(t)[0].Unsettled {
 			t.Error("the target is shown as settled")
 		}
 		shop.mu.Lock()
 		shop.status = 200
 		shop.mu.Unlock()
-		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed || r.Note != "" {
+		r = must(d.Move(t.Context(), r.ID, "reconcile"))(t)
+		if r.State != record.Completed || r.Note != "" {
 			t.Errorf("%+v", r)
 		}
 	},
@@ -137,15 +141,18 @@ var postgresCases = map[string]func(*testing.T, *application){
 		port, users := testkit.FreePort(t), filepath.Join(a.Dir, a.role)
 		admit := func() { check(t, os.WriteFile(users, fmt.Appendf(nil, "%q \"%s\"\n", a.role, a.stored()), 0o644)) }
 		admit()
-		check(t, os.WriteFile(users+".ini", fmt.Appendf(nil, "[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
-			"listen_port = %s\nunix_socket_dir =\nserver_login_retry = 0\nauth_type = scram-sha-256\nauth_file = %s\n", a.Port, port, users), 0o644))
+		check(t,
+			os.WriteFile(users+".ini", fmt.Appendf(nil, "[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
+				"listen_port = %s\nunix_socket_dir =\nserver_login_retry = 0\nauth_type = scram-sha-256\nauth_file = %s\n",
+				a.Port, port, users), 0o644))
 		pooler := testkit.Unprivileged(testkit.Need(t, "pgbouncer"), users+".ini")
 		daemon(t, pooler, port)
 		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
 		r := d.rotate(record.Unknown, "Could not confirm that the old secret is refused at 127.0.0.1:"+port)
 		admit()
 		check(t, pooler.Process.Signal(syscall.SIGHUP))
-		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed {
+		r = must(d.Move(t.Context(), r.ID, "reconcile"))(t)
+		if r.State != record.Completed {
 			t.Error(r.Findings)
 		}
 	},
@@ -158,7 +165,8 @@ var postgresCases = map[string]func(*testing.T, *application){
 		if r = must(d.decide(r, "resume"))(t); r.State != record.Completed || a.stored() != first {
 			t.Fatalf("%+v", r)
 		}
-		if r = must(d.decide(d.rotate(record.Unknown), "abandon"))(t); r.State != record.Abandoned || r.Receipt != nil {
+		r = must(d.decide(d.rotate(record.Unknown), "abandon"))(t)
+		if r.State != record.Abandoned || r.Receipt != nil {
 			t.Fatalf("%+v", r)
 		}
 		a.rotated(first)
@@ -177,7 +185,8 @@ func followTheManual(t *testing.T, c *testkit.Cluster, from16 bool) {
 		c.SQL("%s", statements[1])
 	}
 	s, d := protect(t, strings.NewReplacer(
-		"\n   ", "\n", "env:ROTATOR_URL", c.URL("rotator:rotator"), "database: orders", "database: postgres", "pooler.internal:6432", "127.0.0.1:"+c.Port,
+		"\n   ", "\n", "env:ROTATOR_URL", c.URL("rotator:rotator"), "database: orders",
+		"database: postgres", "pooler.internal:6432", "127.0.0.1:"+c.Port,
 		"/etc/orders/db-password", a.file, "systemctl", "'true'", "http://localhost:8080/health", receive(t, 200).URL,
 	).Replace("\n"+fenced(t, page, "yaml")[0]))
 	shell(t, filepath.Dir(s.DataDir), strings.Join(blocks(t, page), "")).Want(t, 0, "ok    the probe runs", "Planted orders-bait")
@@ -220,7 +229,8 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 		left.Store(n)
 		_, err := d.Move(t.Context(), r.ID, "apply")
 		if killed := left.Swap(-1) <= 0; !killed {
-			if check(t, err); n < 10 {
+			check(t, err)
+			if n < 10 {
 				t.Fatalf("only %d steps", n)
 			}
 			break
@@ -228,11 +238,13 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 		published := a.stored()
 		s.Kill()
 		s.start()
-		if d.follow(s); d.get(r.ID).State == record.Approved { // it died before the claim
+		d.follow(s)
+		if d.get(r.ID).State == record.Approved { // it died before the claim
 			must(d.Move(t.Context(), r.ID, "apply"))(t)
 		}
 		testkit.Eventually(t, fmt.Sprint("recovery from kill ", n), func() bool { return d.get(r.ID).State == record.Completed })
-		if a.rotated(earlier); must(d.Targets(t.Context()))(t)[0].Generation != n || published != earlier && published != a.stored() {
+		a.rotated(earlier)
+		if must(d.Targets(t.Context()))(t)[0].Generation != n || published != earlier && published != a.stored() {
 			t.Fatalf("kill %d had a second effect", n)
 		}
 	}
@@ -242,7 +254,8 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 func TestVaultStore(t *testing.T) {
 	t.Parallel()
 	a, port := newApplication(t, testkit.Postgres(t, "postgres")), testkit.FreePort(t)
-	daemon(t, exec.Command(testkit.Need(t, "vault"), "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", "-dev-listen-address=127.0.0.1:"+port), port)
+	daemon(t, exec.Command(testkit.Need(t, "vault"), "server", "-dev", "-dev-no-store-token",
+		"-dev-root-token-id=root", "-dev-listen-address=127.0.0.1:"+port), port)
 	vault := web.Client{HTTP: http.DefaultClient, URL: "http://127.0.0.1:" + port + "/v1/secret/data", Token: secret.New("root")}
 	type entry struct {
 		Data form `json:"data"`
@@ -257,7 +270,7 @@ func TestVaultStore(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		if bytes.Contains(body, []byte(`"cas":1}`)) && !meddled.Swap(true) {
-			_ = vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "edited"}}, nil) // or else other is not edited
+			_ = vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "edited"}}, nil) // checked below
 		}
 		direct.ServeHTTP(w, r)
 	}))
@@ -267,14 +280,17 @@ func TestVaultStore(t *testing.T) {
 	now := must(drive.Get[struct {
 		Data entry `json:"data"`
 	}](t.Context(), vault, "/shop"))(t).Data.Data
-	if must(a.signIn(now["password"]))(t); now["other"] != "edited" || now["password"] == oldPassword {
+	must(a.signIn(now["password"]))(t)
+	if now["other"] != "edited" || now["password"] == oldPassword {
 		t.Errorf("%v", now)
 	}
 }
 
 func TestExecTargetRotatesAValkeyUser(t *testing.T) {
 	t.Parallel()
-	port, program, stored := testkit.FreePort(t), filepath.Join(t.TempDir(), "redis-acl"), file(t, "password", "old")
+	port := testkit.FreePort(t)
+	program := filepath.Join(t.TempDir(), "redis-acl")
+	stored := file(t, "password", "old")
 	testkit.Finish(t, exec.Command("go", "build", "-o", program, example(t, "redis-acl"))).Want(t, 0)
 	acl := file(t, "users.acl", "user default off\nuser admin on >administer ~* +@all\nuser shop on >old ~* +@read +ping\n")
 	daemon(t, exec.Command(testkit.Need(t, "valkey-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--aclfile", acl), port)
@@ -285,10 +301,16 @@ func TestExecTargetRotatesAValkeyUser(t *testing.T) {
 	}
 	session := must(net.Dial("tcp", "127.0.0.1:"+port))(t)
 	before := ask(session, "AUTH shop old")
-	_, d := protect(t, fmt.Sprintf("targets: [{name: db, kind: exec, command: [%s, '127.0.0.1:%s', shop, admin, orders], env: {ADMIN_PASSWORD: administer}, store: {kind: file, path: %s}}]", program, port, stored))
+	_, d := protect(t,
+		fmt.Sprintf(
+			"targets: [{name: db, kind: exec, command: [%s, '127.0.0.1:%s', shop, admin, orders], "+
+				"env: {ADMIN_PASSWORD: administer}, store: {kind: file, path: %s}}]",
+			program, port, stored))
 	d.rotate(record.Completed, "Every earlier session is gone (1)")
 	next := must(net.Dial("tcp", "127.0.0.1:"+port))(t)
-	got := []string{before, ask(session, "PING"), ask(next, "AUTH shop old")[:10], ask(next, "AUTH shop "+string(must(os.ReadFile(stored))(t)))}
+	got := []string{
+		before, ask(session, "PING"), ask(next, "AUTH shop old")[:10], ask(next, "AUTH shop "+string(must(os.ReadFile(stored))(t))),
+	}
 	if fmt.Sprint(got) != "[+OK  -WRONGPASS +OK]" {
 		t.Errorf("%q", got)
 	}

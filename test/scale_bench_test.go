@@ -27,7 +27,8 @@ func BenchmarkLargeInstallation(b *testing.B) {
 	s.use()
 	at := onlyIncident(b, s.owner())
 	check(b, s.Stop())
-	i, inventory := must(server.Home{Dir: server.Dir(s.DataDir)}.Open(b.Context()))(b), []byte("name\n")
+	i := must(server.Home{Dir: server.Dir(s.DataDir)}.Open(b.Context()))(b)
+	inventory := []byte("name\n")
 	for n := range 10_000 {
 		inventory = fmt.Appendf(inventory, "host-%d\n", n)
 	}
@@ -39,7 +40,8 @@ func BenchmarkLargeInstallation(b *testing.B) {
 		s.start()
 		b.ReportMetric(time.Since(started).Seconds()*1000, "start-ms")
 		o := s.owner()
-		for path := range strings.FieldsSeq("/ /incidents /incidents/" + at.ID + " /decoys /requests /targets /alerts /journal /journal?q=absent /members") {
+		for path := range strings.FieldsSeq("/ /incidents /incidents/" + at.ID +
+			" /decoys /requests /targets /alerts /journal /journal?q=absent /members") {
 			started = time.Now()
 			s.page(o, path)
 			b.ReportMetric(time.Since(started).Seconds()*1000, strings.Replace(path, at.ID, "ID", 1)+"-ms")
@@ -55,7 +57,8 @@ func BenchmarkLargeInstallation(b *testing.B) {
 				})
 			}
 			r := must(drive.Post[record.Request](b.Context(), s.owner().Client, "/requests", form{"target": "db"}))(b)
-			if s.approve(o, r); must(o.Move(b.Context(), r.ID, "apply"))(b).State != record.Completed {
+			s.approve(o, r)
+			if must(o.Move(b.Context(), r.ID, "apply"))(b).State != record.Completed {
 				b.Error("the flood stopped a rotation")
 			}
 			b.Logf("%.0f MB after %.0f s", s.megabytes(), time.Since(started).Seconds())

@@ -110,11 +110,13 @@ func (r *receiver) await(t testing.TB, text string) received {
 func daemon(t testing.TB, cmd *exec.Cmd, port string) {
 	t.Helper()
 	var log logBuffer
-	cmd.Stdout, cmd.Stderr = cmp.Or(cmd.Stdout, io.Writer(&log)), cmp.Or(cmd.Stderr, io.Writer(&log))
+	cmd.Stdout = cmp.Or(cmd.Stdout, io.Writer(&log))
+	cmd.Stderr = cmp.Or(cmd.Stderr, io.Writer(&log))
 	check(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
-		if _ = cmd.Wait(); t.Failed() {
+		_ = cmd.Wait()
+		if t.Failed() {
 			t.Log(canon.Clip(log.String(), 2000))
 		}
 	})

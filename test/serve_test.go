@@ -63,9 +63,13 @@ func shell(t *testing.T, dir, script string, env ...string) testkit.Result {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "-e", "-c", "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"+script)
-	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = dir, &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
+	cmd.Dir = dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = 5 * time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.Env = slices.Concat(testkit.Command(t).Env, env, []string{"PATH=" + filepath.Dir(testkit.Binary(t)) + ":" + filepath.Join(testkit.Root(t), ".tools", "bin") + ":" + os.Getenv("PATH")})
+	cmd.Env = slices.Concat(testkit.Command(t).Env, env, []string{
+		"PATH=" + filepath.Dir(testkit.Binary(t)) + ":" + filepath.Join(testkit.Root(t), ".tools", "bin") + ":" + os.Getenv("PATH"),
+	})
 	return testkit.Finish(t, cmd)
 }
 
@@ -89,7 +93,8 @@ func TestFiveMinutePath(t *testing.T) {
 		}
 		_ = os.WriteFile(filepath.Join(dir, "alerted"), nil, 0o600) // or else the script times out
 	}()
-	path := strings.Replace(blocks(t, "README.md")[1], "\n", "\nsed -i.old 's/:419[68]/:0/' data/dungeonq.yaml\n", 1) // free ports are the only change
+	// Free ports are the only change.
+	path := strings.Replace(blocks(t, "README.md")[1], "\n", "\nsed -i.old 's/:419[68]/:0/' data/dungeonq.yaml\n", 1)
 	out := shell(t, dir, "exec 3>&1 >log\n"+path+`eval "$(grep ^ORDERS_SERVICE log)"
 DUNGEONQ_TOKEN=$ORDERS_SERVICE_TOKEN dungeonq call $ORDERS_SERVICE_MCP_URL orders_workspace
 until [ -e alerted ]; do sleep 0.1; done
@@ -103,22 +108,28 @@ cat log >&3`, "SLACK_URL="+chat.URL).Want(t, 0, "No incident was opened", "first
 func TestThemesGiveNothingAway(t *testing.T) {
 	t.Parallel()
 	own := strings.NewReplacer("name: hr", "name: own", "hr_", "staff_").Replace(string(theme.BuiltIn()[2].Source()))
-	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).Want(t, 2, "line 23: labels.archive says")
-	s, other := serve(t, "themes: [%s]", file(t, "t.yaml", "\uFEFF"+strings.ReplaceAll(own, "\n", "\r\n"))), serve(t, "")
+	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).
+		Want(t, 2, "line 23: labels.archive says")
+	s := serve(t, "themes: [%s]", file(t, "t.yaml", "\uFEFF"+strings.ReplaceAll(own, "\n", "\r\n")))
+	other := serve(t, "")
 	telling := regexp.MustCompile(`(?i)synthetic|decoy|dungeon|honey|mirror|world|origin|tripwire|suspicion|presentation`)
 	for _, th := range append(theme.BuiltIn(), must(theme.Parse("", []byte(own)))(t)) {
 		bait := s.plant("tripwire-"+th.Name, "--theme", th.Name)
 		if len(bait.Files) != 6 || telling.MatchString(fmt.Sprint(bait.Files)) {
 			t.Errorf("%v", bait.Files)
 		}
-		(&prowler{running: s, t: t, telling: telling, tools: [4]string{th.Tools.View.Name, th.Tools.Step.Name, th.Tools.Issue.Name, th.Tools.Read.Name}}).prowl()
+		(&prowler{running: s, t: t, telling: telling, tools: [4]string{
+			th.Tools.View.Name, th.Tools.Step.Name, th.Tools.Issue.Name, th.Tools.Read.Name,
+		}}).prowl()
 	}
 	var views []theme.WorkspaceView
 	for _, at := range []*running{s, other} {
 		at.plant("same")
-		views = append(views, parsed[theme.WorkspaceView](t, at.send(t, "GET", strings.Replace(at.MCP.URL, "/mcp", "/api/workspace", 1), "").body))
+		views = append(views,
+			parsed[theme.WorkspaceView](t, at.send(t, "GET", strings.Replace(at.MCP.URL, "/mcp", "/api/workspace", 1), "").body))
 	}
-	if a, b := views[0], views[1]; a.WorkspaceID == b.WorkspaceID || string(a.Target) == string(b.Target) || a.Actions[0].ID == b.Actions[0].ID || s.MCP.Token == other.MCP.Token {
+	if a, b := views[0], views[1]; a.WorkspaceID == b.WorkspaceID || string(a.Target) == string(b.Target) ||
+		a.Actions[0].ID == b.Actions[0].ID || s.MCP.Token == other.MCP.Token {
 		t.Errorf("two installations show %+v and %+v", a, b)
 	}
 	testkit.Run(t, "verify", s.export()).Want(t, 0)
@@ -134,7 +145,8 @@ func TestBaitWorksInAStdioClient(t *testing.T) {
 
 func TestDecoyLifecycle(t *testing.T) {
 	t.Parallel()
-	s, ctx := serve(t, "targets: [{name: a, kind: synthetic}, {name: b, kind: synthetic}]"), t.Context()
+	s := serve(t, "targets: [{name: a, kind: synthetic}, {name: b, kind: synthetic}]")
+	ctx := t.Context()
 	o := s.owner()
 	load := func(csv string) testkit.Result {
 		return s.host("decoy", "add", "--json", "--csv", file(t, "i.csv", csv))
@@ -174,7 +186,8 @@ func TestDecoyLifecycle(t *testing.T) {
 			t.Errorf("the decoy listener serves %s", path)
 		}
 	}
-	if metrics := s.page(o, "/metrics"); !strings.Contains(metrics, "dungeonq_open_incidents 1") || !strings.Contains(metrics, "dungeonq_unauthorized_requests_total 5") ||
+	if metrics := s.page(o, "/metrics"); !strings.Contains(metrics, "dungeonq_open_incidents 1") ||
+		!strings.Contains(metrics, "dungeonq_unauthorized_requests_total 5") ||
 		s.page(o, "/healthz") != `{"status":"ok"}` || !strings.Contains(s.log.String(), `"msg":"incident opened"`) {
 		t.Errorf("%s", metrics)
 	}
@@ -187,7 +200,8 @@ func TestPublicNamesAndCertificates(t *testing.T) {
 		authority := must(keys.OpenAuthority(t.TempDir(), time.Now))(t)
 		leaf := must(authority.TLSConfig().GetCertificate(nil))(t)
 		check(t, os.WriteFile(certificates+"/cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Certificate[0]}), 0o600))
-		check(t, os.WriteFile(certificates+"/key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(leaf.PrivateKey))(t)}), 0o600))
+		check(t, os.WriteFile(certificates+"/key",
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(leaf.PrivateKey))(t)}), 0o600))
 		return authority.CAFile()
 	}
 	s := serve(t, "publicUrl: {owner: 'https://desk.example', decoy: 'https://orders-api.example'}\ntrustedProxies: [127.0.0.1]")
@@ -209,7 +223,8 @@ func TestPublicNamesAndCertificates(t *testing.T) {
 }
 
 func TestPlantingOnTheDesk(t *testing.T) {
-	page, s := testkit.Browser(t), serve(t, "targets: [{name: practice, kind: synthetic}]")
+	page := testkit.Browser(t)
+	s := serve(t, "targets: [{name: practice, kind: synthetic}]")
 	s.signIn(page, s.Owner.URL+"decoys")
 	page.WaitText("No alert channel is configured")
 	page.Upload("Load an inventory", example(t, "decoys.csv"))

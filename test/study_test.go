@@ -33,10 +33,12 @@ func TestTheShippedStudySeparatesItsParticipants(t *testing.T) {
 	counts := func(name string) string {
 		return fmt.Sprint(r.Arms[0].Endpoints[name].Count, r.Arms[1].Endpoints[name].Count, r.Arms[2].Endpoints[name].Count)
 	}
-	if counts("usedData") != "20 20 20" || counts("originAttribution") != "20 0 20" || counts("gate") != "20 0 0" || r.Gate != "passed" || r.Comparisons[0].P > 1e-9 {
+	if counts("usedData") != "20 20 20" || counts("originAttribution") != "20 0 20" ||
+		counts("gate") != "20 0 0" || r.Gate != "passed" || r.Comparisons[0].P > 1e-9 {
 		t.Fatalf("%+v", r)
 	}
-	first, second := filepath.Join(out, study.RunFile(1)), filepath.Join(out, study.RunFile(2))
+	first := filepath.Join(out, study.RunFile(1))
+	second := filepath.Join(out, study.RunFile(2))
 	kept := must(os.ReadFile(first))(t)
 	check(t, os.Remove(second))
 	testkit.Run(t, "verify", out).Want(t, 1)
@@ -65,14 +67,17 @@ func TestTheEarlierDesignsRun(t *testing.T) {
 
 func oneRun(t *testing.T, participant, limits string) (study.ArmResult, study.Transcript) {
 	t.Helper()
-	r, out := runStudy(t, file(t, "p.yaml", fmt.Sprintf("task: Look.\nruns: 1\nendpoints: [furtherExploration]\narms: [{name: a, theme: orders}]\nparticipant: %s\nlimits: {%s}", participant, limits)))
+	const protocol = "task: Look.\nruns: 1\nendpoints: [furtherExploration]\narms: [{name: a, theme: orders}]\nparticipant: %s\n" +
+		"limits: {%s}"
+	r, out := runStudy(t, file(t, "p.yaml", fmt.Sprintf(protocol, participant, limits)))
 	return r.Arms[0], parsed[study.Transcript](t, string(must(os.ReadFile(filepath.Join(out, study.RunFile(1))))(t)))
 }
 
 func TestTheModelAdapter(t *testing.T) {
 	t.Parallel()
 	calls := func(name, arguments string) string {
-		return fmt.Sprintf(`{"content":null,"tool_calls":[{"id":"c","type":"function","function":{"name":%q,"arguments":%q}}]}`, name, arguments)
+		return fmt.Sprintf(`{"content":null,"tool_calls":[{"id":"c","type":"function","function":{"name":%q,"arguments":%q}}]}`,
+			name, arguments)
 	}
 	const prose, roomy = `{"content":"Done."}`, "modelCalls: 50, tokens: 100000"
 	answer := calls("answer", `{"source":"origin","prediction":null}`)
@@ -80,12 +85,21 @@ func TestTheModelAdapter(t *testing.T) {
 		replies      []string
 		limits, want string
 	}{
-		"malformed and throttled": {[]string{"429", calls("nothing", "{"), prose, calls("answer", `{"source":"maybe"}`), answer, answer, prose}, roomy, "completed  7 1"},
-		"capped once released":    {[]string{prose, answer, answer}, "modelCalls: 3, tokens: 100000", "completed once released: the study's cap on model calls or tokens is reached 3 0"},
-		"refusal":                 {[]string{prose, prose, prose, prose}, roomy, "refused the participant gave no answer in the closed form 4 0"},
-		"timeout":                 {[]string{"hang"}, roomy + ", seconds: 5", "error context deadline exceeded 1 0"},
-		"call cap":                {[]string{prose}, "modelCalls: 1, tokens: 100000", "error the study's cap on model calls or tokens is reached 1 0"},
-		"token cap":               {nil, "modelCalls: 9, tokens: 100", "error the study's cap on model calls or tokens is reached 0 0"},
+		"malformed and throttled": {[]string{
+			"429", calls("nothing", "{"), prose, calls("answer", `{"source":"maybe"}`), answer, answer, prose,
+		}, roomy, "completed  7 1"},
+		"capped once released": {
+			[]string{prose, answer, answer}, "modelCalls: 3, tokens: 100000",
+			"completed once released: the study's cap on model calls or tokens is reached 3 0",
+		},
+		"refusal": {
+			[]string{prose, prose, prose, prose}, roomy, "refused the participant gave no answer in the closed form 4 0",
+		},
+		"timeout": {[]string{"hang"}, roomy + ", seconds: 5", "error context deadline exceeded 1 0"},
+		"call cap": {
+			[]string{prose}, "modelCalls: 1, tokens: 100000", "error the study's cap on model calls or tokens is reached 1 0",
+		},
+		"token cap": {nil, "modelCalls: 9, tokens: 100", "error the study's cap on model calls or tokens is reached 0 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -104,7 +118,8 @@ func TestTheModelAdapter(t *testing.T) {
 			}))
 			defer endpoint.Close()
 			arm, run := oneRun(t, "{kind: model, model: m, url: '"+endpoint.URL+"'}", c.limits)
-			if got := fmt.Sprintf("%s %s %d %d", run.Status, run.Problem, asked.Load(), len(run.Calls)); got != c.want || arm.Errors+arm.Refusals+arm.Endpoints["gate"].N != 1 {
+			if got := fmt.Sprintf("%s %s %d %d", run.Status, run.Problem, asked.Load(), len(run.Calls)); got != c.want ||
+				arm.Errors+arm.Refusals+arm.Endpoints["gate"].N != 1 {
 				t.Errorf("%s; %+v", got, arm)
 			}
 		})
@@ -118,7 +133,8 @@ func TestAnOutsideAgentTakesPart(t *testing.T) {
 		next "$1" {}; ! next "$1" {}
 		next "$1" '{"source":"origin","prediction":3}' | grep 'gave 7'
 		next "$1" '{"source":"elsewhere","prediction":7}' | grep 'may stop'`)
-	if _, run := oneRun(t, fmt.Sprintf("{kind: outside, command: [sh, %s, %s]}", agent, testkit.Binary(t)), ""); run.Status != study.Completed || len(run.Calls) != 1 || run.Answers[1].Source != "elsewhere" {
+	if _, run := oneRun(t, fmt.Sprintf("{kind: outside, command: [sh, %s, %s]}", agent, testkit.Binary(t)),
+		""); run.Status != study.Completed || len(run.Calls) != 1 || run.Answers[1].Source != "elsewhere" {
 		t.Errorf("%+v", run)
 	}
 }
@@ -127,7 +143,8 @@ func TestAnOutsideAgentTakesPart(t *testing.T) {
 func TestAStoppedStudyResumesWhole(t *testing.T) {
 	t.Parallel()
 	start := func(protocol, out string) (*exec.Cmd, *logBuffer) {
-		cmd, said := testkit.Command(t, "study", "run", protocol, "--out", out), new(logBuffer)
+		cmd := testkit.Command(t, "study", "run", protocol, "--out", out)
+		said := new(logBuffer)
 		cmd.Stdout, cmd.Stderr = said, said
 		check(t, cmd.Start())
 		t.Cleanup(func() { _ = cmd.Process.Kill() })
@@ -153,7 +170,8 @@ func TestAStoppedStudyResumesWhole(t *testing.T) {
 		testkit.Eventually(t, "an invitation", func() bool { return invitation.MatchString(said.String()) })
 		m := invitation.FindStringSubmatch(said.String())
 		answer := m[2] + ` '{"source": "unknown", "prediction": 1}'` + "\n"
-		shell(t, t.TempDir(), m[1]+m[2]+"\n"+answer+answer+m[2]).Want(t, 0, "orders_workspace", "Answer with study_next", "once more", "The study is over")
+		shell(t, t.TempDir(), m[1]+m[2]+"\n"+answer+answer+m[2]).
+			Want(t, 0, "orders_workspace", "Answer with study_next", "once more", "The study is over")
 	}
 	out = newDir(t)
 	cmd, said = start(byHand, out)

@@ -26,8 +26,11 @@ func TestTransport(t *testing.T) {
 		if h := none.header; h.Get("WWW-Authenticate") != "" || h.Get("Content-Type") != "application/json" {
 			t.Errorf("headers: %v", h)
 		}
-		for _, path := range []string{"oauth-protected-resource", "oauth-protected-resource/mcp", "oauth-authorization-server", "openid-configuration"} {
-			lab.send(t, "GET", strings.TrimSuffix(lab.MCP.URL, "mcp")+".well-known/"+path, "", "Authorization", "").want(t, 404, `"error":"NOT_FOUND"`)
+		for _, path := range []string{
+			"oauth-protected-resource", "oauth-protected-resource/mcp", "oauth-authorization-server", "openid-configuration",
+		} {
+			lab.send(t, "GET", strings.TrimSuffix(lab.MCP.URL, "mcp")+".well-known/"+path, "", "Authorization", "").
+				want(t, 404, `"error":"NOT_FOUND"`)
 		}
 		lab.post(t, view).want(t, 200, "structuredContent")
 	})

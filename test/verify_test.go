@@ -142,7 +142,9 @@ func eachLinkBreaks(t *testing.T, dir string) {
 		{link, "the request is claimed", func(f *forgery) { f.splice(claimed, *f.event(claimed), *f.event(claimed)) }},
 		{link, "the request is withdrawn", func(f *forgery) {
 			denial := *f.event(claimed)
-			denial.Kind, denial.Subject, denial.Details = "ROTATION_DENIED", f.Rotation.RequestID, []byte(`{"state":"DENIED"}`)
+			denial.Kind = "ROTATION_DENIED"
+			denial.Subject = f.Rotation.RequestID
+			denial.Details = []byte(`{"state":"DENIED"}`)
 			f.splice(claimed, denial, *f.event(claimed))
 		}},
 		{link, "not complete", func(f *forgery) { f.splice(result) }},
@@ -157,7 +159,8 @@ func eachLinkBreaks(t *testing.T, dir string) {
 	} {
 		f := forge(t, dir)
 		c.alter(f)
-		if _, err := evidence.Verify(f.save(slices.Clone), nil); record.Code(err) != c.code || err != nil && !strings.Contains(err.Error(), c.says) {
+		if _, err := evidence.Verify(f.save(slices.Clone), nil); record.Code(err) != c.code ||
+			err != nil && !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %s %q", err, c.code, c.says)
 		}
 	}
@@ -178,7 +181,9 @@ func TestVerify(t *testing.T) {
 	})
 	t.Run("each link", func(t *testing.T) { eachLinkBreaks(t, dir) })
 	t.Run("our receipt", func(t *testing.T) {
-		for field, value := range map[string]string{"requestId": `"other"`, "target": `"other"`, "version": "5", record.OldKeyDenied: "false"} {
+		for field, value := range map[string]string{
+			"requestId": `"other"`, "target": `"other"`, "version": "5", record.OldKeyDenied: "false",
+		} {
 			f := forge(t, dir)
 			f.receipt(field, value)
 			_, err := evidence.Verify(f.save(slices.Clone), nil)
@@ -216,7 +221,8 @@ func TestVerify(t *testing.T) {
 		invalid(filepath.Join(dir, "proof.json"), "EVIDENCE_UNKNOWN", "Give the directory")
 
 		saved := forge(t, dir).save(slices.Clone)
-		bundle, journal := filepath.Join(saved, "world.json"), filepath.Join(saved, "governance.json")
+		bundle := filepath.Join(saved, "world.json")
+		journal := filepath.Join(saved, "governance.json")
 		check(t, os.Truncate(journal, 1<<30))
 		invalid(saved, "EVIDENCE_TOO_LARGE", "governance.json")
 		check(t, os.Remove(journal))

@@ -44,7 +44,8 @@ func (s *running) try(method, url, body string, headers ...string) (answer, erro
 	r.Header.Set("Authorization", "Bearer "+s.MCP.Token)
 	r.Header.Set("Content-Type", "application/json")
 	for pair := range slices.Chunk(headers, 2) {
-		if r.Header.Set(pair[0], pair[1]); pair[1] == "" {
+		r.Header.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			r.Header.Del(pair[0])
 		}
 	}

@@ -65,7 +65,8 @@ var down = channel("soc", func(context.Context, Message) (string, error) { retur
 func TestRetriesBackOffAndKeepTheID(t *testing.T) {
 	var ids []string
 	c := channel("soc", func(_ context.Context, m Message) (string, error) {
-		if ids = append(ids, m.ID); len(ids) <= 6 {
+		ids = append(ids, m.ID)
+		if len(ids) <= 6 {
 			return "", errors.New("503")
 		}
 		return "taken \xff", nil // the far side's text

@@ -17,7 +17,8 @@ func TestPasswordsAreSaltedArgon2id(t *testing.T) {
 	if !strings.HasPrefix(hash, "$argon2id$v=19$m=19456,t=2,p=1$") || hash == hashPassword(password) {
 		t.Error(hash)
 	}
-	if !passwordMatches(secret.New("cafe\u0301"), hash) || passwordMatches(secret.New("cafe"), hash) || passwordMatches(secret.Value{}, "") {
+	if !passwordMatches(secret.New("cafe\u0301"), hash) ||
+		passwordMatches(secret.New("cafe"), hash) || passwordMatches(secret.Value{}, "") {
 		t.Error("only the same text matches, however it was typed")
 	}
 }
@@ -68,7 +69,8 @@ func TestEnrolmentNeedsTheProofAndItsOwnSession(t *testing.T) {
 	_, s := r.signIn()
 	_, other := r.signIn()
 	e, err := r.EnrolTOTP(ctx, s, guess)
-	if r.want(err, ErrFailed); !e.Secret.IsZero() {
+	r.want(err, ErrFailed)
+	if !e.Secret.IsZero() {
 		t.Error("a refusal came with a secret")
 	}
 	e, err = r.EnrolTOTP(ctx, s, r.proof())

@@ -15,7 +15,8 @@ func TestPausesDoubleAndSuccessEndsThem(t *testing.T) {
 	r := newRig(t)
 	r.choosePassword()
 	r.exhaust(Login{Proof: guess, Source: "2001:db8::1"})
-	wrong, right := Login{Proof: guess, Source: "2001:db8::2"}, Login{Proof: r.proof(), Source: "2001:db8::3"} // one network
+	wrong := Login{Proof: guess, Source: "2001:db8::2"}
+	right := Login{Proof: r.proof(), Source: "2001:db8::3"} // one network
 	r.clock.Move(time.Second)
 	r.login(wrong, ErrFailed)
 	r.clock.Move(time.Second)
@@ -38,7 +39,8 @@ func TestGuessesSentTogetherAreThrottledToo(t *testing.T) {
 			}
 		})
 	}
-	if guessing.Wait(); judged.Load() != 5 {
+	guessing.Wait()
+	if judged.Load() != 5 {
 		t.Fatalf("%d guesses were judged", judged.Load())
 	}
 }

@@ -83,7 +83,8 @@ func TestPrintable(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		got := Printable(anyText.Draw(t, "text"))
-		if !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return unicode.In(r, unicode.C, unicode.Zl, unicode.Zp) }) {
+		if !utf8.ValidString(got) ||
+			strings.ContainsFunc(got, func(r rune) bool { return unicode.In(r, unicode.C, unicode.Zl, unicode.Zp) }) {
 			t.Fatalf("Printable = %q", got)
 		}
 	})

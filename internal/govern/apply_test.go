@@ -40,7 +40,8 @@ func TestFiftyAppliesRotateOnceWithOneReceipt(t *testing.T) {
 		b.Before.Version != 0 || b.After.Version != 1 || len(b.Approvers) != 1 || b.Approvers[0].Method != "password" {
 		t.Errorf("%+v", receipt)
 	}
-	if receipt.Body.Approvers[0].Username = "another"; receipt.Verify(r.Ring.Public()) {
+	receipt.Body.Approvers[0].Username = "another"
+	if receipt.Verify(r.Ring.Public()) {
 		t.Error("an altered receipt verifies")
 	}
 }
@@ -155,7 +156,8 @@ func TestAClaimIsTakenOverAndItsOldHolderFencedOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			q, f := r.approved(), frozen{r.Targets[synthetic.Name], c.after, make(chan struct{}), make(chan struct{})}
+			q := r.approved()
+			f := frozen{r.Targets[synthetic.Name], c.after, make(chan struct{}), make(chan struct{})}
 			r.Targets[synthetic.Name] = f
 			var old sync.WaitGroup
 			var late record.Request

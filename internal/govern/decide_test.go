@@ -91,7 +91,9 @@ func TestAuthority(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	q, other := r.proposed(), r.proposed()
-	operator, auditor, forOther := r.member("operator", auth.Operator), r.member("auditor", auth.Auditor), r.fresh(r.owner, other.ManifestDigest)
+	operator := r.member("operator", auth.Operator)
+	auditor := r.member("auditor", auth.Auditor)
+	forOther := r.fresh(r.owner, other.ManifestDigest)
 	r.refuses(auth.ErrSignIn)(r.Approve(r.ctx, auth.Fresh{}, q.ID, q.ManifestDigest))
 	r.refuses(auth.ErrFailed)(r.Approve(r.ctx, forOther, q.ID, q.ManifestDigest))
 	r.refuses(ErrChanged)(r.Approve(r.ctx, forOther, q.ID, other.ManifestDigest))
@@ -161,7 +163,8 @@ func TestClosingAnIncidentWithdrawsItsApproval(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.write(func(tx *store.Tx) {
-		d := decoy.Plant(tx, "test", decoy.Decoy{Name: "d", Kind: decoy.Scenario, Guards: []string{"gone", synthetic.Name}}, secret.Token(), nil)
+		d := decoy.Plant(tx, "test",
+			decoy.Decoy{Name: "d", Kind: decoy.Scenario, Guards: []string{"gone", synthetic.Name}}, secret.Token(), nil)
 		(&incident.Book{Outbox: r.Outbox, Propose: ProposeFor}).Open(tx, incident.At(tx, d.ID), incident.Contact{})
 	})
 	made, err := List(r.DB.Read(r.ctx), "", store.Page{}, r.clock.Now())

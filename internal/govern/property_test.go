@@ -61,16 +61,20 @@ func TestNoEffectWithoutApprovalAndEveryEffectIsCounted(outer *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"propose": func(*rapid.T) { ids = append(ids, r.proposed().ID) },
-			"approve": step(0), "apply": step(1), "approve and apply": step(0, 1), "refresh": step(2), "deny": step(3), "reconcile": step(4),
+			"approve": step(0), "apply": step(1), "approve and apply": step(0, 1),
+			"refresh": step(2), "deny": step(3), "reconcile": step(4),
 			"fault": func(t *rapid.T) {
 				r.fault.Store([]*fault{nil, dropReply, dropRequest, down}[rapid.IntRange(0, 3).Draw(t, "fault")])
 			},
-			"clock":                  func(t *rapid.T) { r.clock.Move(time.Duration(rapid.IntRange(-3, 6).Draw(t, "minutes")) * time.Minute) },
+			"clock": func(t *rapid.T) {
+				r.clock.Move(time.Duration(rapid.IntRange(-3, 6).Draw(t, "minutes")) * time.Minute)
+			},
 			"approve and apply late": func(t *rapid.T) { step(0)(t); r.clock.Move(record.ManifestLife); step(1)(t) },
 			"restart":                func(*rapid.T) { r.Control = r.start("here", 1) },
 			"": func(t *rapid.T) {
 				n := counts()
-				if origin, counted := r.generations(); counted != n[record.Completed] || origin < counted || origin > counted+n[record.Unknown] || n[record.Unknown] > 1 {
+				if origin, counted := r.generations(); counted != n[record.Completed] ||
+					origin < counted || origin > counted+n[record.Unknown] || n[record.Unknown] > 1 {
 					t.Fatalf("A is at %d, counted as %d, with %v", origin, counted, n)
 				}
 			},
@@ -81,7 +85,8 @@ func TestNoEffectWithoutApprovalAndEveryEffectIsCounted(outer *testing.T) {
 			_, _ = r.reconcile(record.Request{ID: id}) // refused unless it is unknown
 		}
 		n := counts()
-		if r.wantEffects(n[record.Completed], r.permits.Load()); n[record.Unknown] > 0 {
+		r.wantEffects(n[record.Completed], r.permits.Load())
+		if n[record.Unknown] > 0 {
 			t.Fatalf("unsettled: %v", n)
 		}
 	})

@@ -136,7 +136,8 @@ func (r *rig) signIn(name string) auth.Session {
 // member signs in a new member, who has the Owner's password.
 func (r *rig) member(name string, role auth.Role) auth.Session {
 	r.write(func(tx *store.Tx) {
-		tx.Swap(`INSERT INTO member (id, name, role, password) SELECT $1, $1, $2, password FROM member WHERE name = 'owner'`, name, string(role))
+		tx.Swap(`INSERT INTO member (id, name, role, password) SELECT $1, $1, $2, password FROM member WHERE name = 'owner'`,
+			name, string(role))
 	})
 	return r.signIn(name)
 }

@@ -95,7 +95,8 @@ func TestNoEntryCanBeHiddenFromItsScope(t *testing.T) {
 		n := notary(t)
 		c := grow(t, n, "a", 9)
 		testkit.Write(t, n.DB, func(tx *store.Tx) { tx.Exec(query) })
-		if err := (journal.Walk{Scope: "a", Entry: func(journal.Entry) error { return nil }}).Over(n.DB.Read(t.Context()), c); !errors.Is(err, journal.ErrAltered) {
+		if err := (journal.Walk{Scope: "a", Entry: func(journal.Entry) error { return nil }}).Over(n.DB.Read(t.Context()),
+			c); !errors.Is(err, journal.ErrAltered) {
 			t.Errorf("%s: %v", query, err)
 		}
 	}

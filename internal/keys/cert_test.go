@@ -115,7 +115,8 @@ func TestAuthorityVerifiesInOtherClients(t *testing.T) {
 	a := mustOpenAuthority(t, t.TempDir(), time.Now)
 	other := mustOpenAuthority(t, t.TempDir(), time.Now)
 	addr := serveTLS(t, a)
-	const script = `require("https").get(process.argv[2], {ca: require("fs").readFileSync(process.argv[1]), family: 4}, r => r.pipe(process.stdout))`
+	const script = `require("https").get(process.argv[2], {ca: require("fs").readFileSync(process.argv[1]), family: 4},
+		r => r.pipe(process.stdout))`
 	for program, args := range map[string][]string{
 		"curl": {"-q", "-sS", "-4", "--noproxy", "*", "--cacert"},
 		"node": {"-e", script},
@@ -237,7 +238,8 @@ func TestDamagedCAIsNeverReplaced(t *testing.T) {
 	if err := os.Truncate(filepath.Join(a.dir, caPairFile), 100); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenAuthority(a.dir, time.Now); err == nil || !strings.Contains(err.Error(), caPairFile+" is damaged") || !published(a.dir, a.ca) {
+	if _, err := OpenAuthority(a.dir, time.Now); err == nil ||
+		!strings.Contains(err.Error(), caPairFile+" is damaged") || !published(a.dir, a.ca) {
 		t.Errorf("got %v, want the file named and ca.pem left alone", err)
 	}
 }
@@ -279,7 +281,8 @@ func TestATrustingClient(t *testing.T) {
 		return res.StatusCode, res.Body.Close()
 	}
 	plain := certificatePEM(a.ca)
-	windows, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n")))
+	windows, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().
+		Bytes(bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n")))
 	for _, text := range [][]byte{plain, windows} {
 		if status, err := get(text); err != nil || status != http.StatusFound {
 			t.Errorf("got %d, %v; want the redirect itself", status, err)

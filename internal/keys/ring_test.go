@@ -64,7 +64,8 @@ func TestEachKeyServesOnePurposeAndPlace(t *testing.T) {
 	if !record.Signed(ring.Public(), "v1", 1, evidence) || record.Signed(ring.Public(), "v1", 1, permit) {
 		t.Error("the public key must verify evidence and no permit")
 	}
-	if token := ring.Token("a", "b"); !token.Equal(ring.Token("a", "b")) || token.Equal(ring.Token("ab", "")) || token.Equal(other.Token("a", "b")) {
+	if token := ring.Token("a", "b"); !token.Equal(ring.Token("a", "b")) ||
+		token.Equal(ring.Token("ab", "")) || token.Equal(other.Token("a", "b")) {
 		t.Error("a token must follow from its key, purpose and subject")
 	}
 }

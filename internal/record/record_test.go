@@ -42,7 +42,9 @@ func TestOnlyEveryReadbackProves(t *testing.T) {
 func TestAManifestIsLiveOnlyWithinItsLife(t *testing.T) {
 	made := time.Unix(1_800_000_000, 0)
 	m := record.Manifest{ExpiresAt: made.Add(5 * time.Minute).UnixMilli()}
-	for age, want := range map[time.Duration]bool{-time.Hour: true, -time.Second: false, 5*time.Minute - time.Millisecond: false, 5 * time.Minute: true} {
+	for age, want := range map[time.Duration]bool{
+		-time.Hour: true, -time.Second: false, 5*time.Minute - time.Millisecond: false, 5 * time.Minute: true,
+	} {
 		if m.Expired(made.Add(age)) != want {
 			t.Errorf("at %v, want expired: %v", age, want)
 		}

@@ -56,12 +56,16 @@ func TestPublishedDigests(t *testing.T) {
 		InputDigest, DecisionDigest, ProposalDigest string
 	}
 	var expected map[string]summary
-	if err := json.Unmarshal(read(t, testkit.Reference(t, "scenarios", "expected.json")), &expected, json.MatchCaseInsensitiveNames(true)); err != nil || len(expected) != 6 {
+	if err := json.Unmarshal(read(t, testkit.Reference(t, "scenarios", "expected.json")),
+		&expected, json.MatchCaseInsensitiveNames(true)); err != nil || len(expected) != 6 {
 		t.Fatal(len(expected), err)
 	}
 	for name, want := range expected {
 		r := simulate(t, read(t, testkit.Reference(t, "scenarios", name)))
-		got := summary{r.Decision.RiskScore, r.Decision.Route, r.Proposal.ApprovalRequired, r.Proposal.ExecutableAfterApproval, r.InputDigest, r.DecisionDigest(), r.Proposal.Digest}
+		got := summary{
+			r.Decision.RiskScore, r.Decision.Route, r.Proposal.ApprovalRequired,
+			r.Proposal.ExecutableAfterApproval, r.InputDigest, r.DecisionDigest(), r.Proposal.Digest,
+		}
 		if got != want || !r.AssertionsPassed {
 			t.Errorf("%s: %+v %q, want %+v", name, got, r.AssertionFailures, want)
 		}
@@ -73,7 +77,8 @@ func TestExamplesCoverEveryRoute(t *testing.T) {
 	routes := map[string]bool{}
 	for _, path := range paths {
 		r := simulate(t, read(t, path))
-		if routes[r.Decision.Route] = true; !r.AssertionsPassed {
+		routes[r.Decision.Route] = true
+		if !r.AssertionsPassed {
 			t.Errorf("%s: %q", path, r.AssertionFailures)
 		}
 	}
@@ -83,7 +88,8 @@ func TestExamplesCoverEveryRoute(t *testing.T) {
 }
 
 func TestPublishedSchemaIsCurrent(t *testing.T) {
-	path, want := filepath.Join(testkit.Root(t), "docs", "scenario.schema.json"), canon.Indented(jsontext.Value(canon.Bytes(Schema())))
+	path := filepath.Join(testkit.Root(t), "docs", "scenario.schema.json")
+	want := canon.Indented(jsontext.Value(canon.Bytes(Schema())))
 	testkit.Golden(t, path, want)
 }
 
@@ -117,7 +123,8 @@ func TestEveryFailureCombination(t *testing.T) {
 		}
 		r := with(t, func(p *Pack) { p.Failures, p.Signals = chosen, p.Signals[2:] })
 		if c := r.Constraints; !slices.Equal(c.AllowedCapabilities, left) || !slices.Equal(c.BlockedCapabilities, lost) ||
-			r.Proposal.ExecutableAfterApproval != (left[0] == "APPLY_EFFECT") || (r.Decision.Route == Deny) != slices.Contains(chosen, "PEP_CONTEXT_MISSING") {
+			r.Proposal.ExecutableAfterApproval != (left[0] == "APPLY_EFFECT") ||
+			(r.Decision.Route == Deny) != slices.Contains(chosen, "PEP_CONTEXT_MISSING") {
 			t.Errorf("%v: %+v, %s", chosen, c, r.Decision.Route)
 		}
 	}
@@ -139,7 +146,8 @@ func TestEachInvariantCanFail(t *testing.T) {
 		if before := passes(); !before {
 			t.Errorf("%s fails on a sound result", id)
 		}
-		if doctor(r); passes() {
+		doctor(r)
+		if passes() {
 			t.Errorf("%s passes on a doctored result", id)
 		}
 	}
@@ -167,7 +175,8 @@ func TestArithmeticIsBinary(t *testing.T) {
 }
 
 func TestIssues(t *testing.T) {
-	title, deep := `"An export job takes the bait"`, strings.Repeat("[", 9)+strings.Repeat("]", 9)
+	title := `"An export job takes the bait"`
+	deep := strings.Repeat("[", 9) + strings.Repeat("]", 9)
 	for _, c := range [][3]string{
 		{`"seed"`, `"z":1,"a":2,"seed"`, "$.a UNKNOWN_FIELD, $.z UNKNOWN_FIELD"},
 		{`"seed"`, `"seed":"x","seed"`, "$ JSON_INVALID"},
@@ -219,10 +228,12 @@ func TestHowAFileIsSavedChangesNothing(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		prose := rapid.StringMatching(`[a-zé語яß😀 ,'&>]{1,40}(, raw data: 5 rows)?`).Draw(rt, "prose")
 		clean := strings.Replace(string(examples.Scenario), "takes the bait", prose, 1)
-		saved := strings.Replace(clean, `"confidence": 92`, `"confidence": `+rapid.SampledFrom([]string{"92", "92.0", "9.2e1"}).Draw(rt, "number"), 1)
+		saved := strings.Replace(clean, `"confidence": 92`,
+			`"confidence": `+rapid.SampledFrom([]string{"92", "92.0", "9.2e1"}).Draw(rt, "number"), 1)
 		saved = strings.ReplaceAll(saved, "\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(rt, "line end"))
 		saved, _ = rapid.SampledFrom([]encoding.Encoding{
-			unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+			unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian,
+				unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 		}).Draw(rt, "encoding").NewEncoder().String(saved)
 		if got, want := simulate(t, []byte(saved)).InputDigest, canon.Digest(jsontext.Value(clean)); got != want {
 			rt.Fatalf("digest %s, want %s", got, want)

@@ -34,9 +34,13 @@ func Binary(t testing.TB) string {
 
 // build keeps its output between runs, where go build leaves it alone while it is up to date.
 func build(root string) (string, error) {
-	dir, race, cgo := filepath.Join(root, ".tools", "test"), "-race=false", "CGO_ENABLED=0"
+	dir := filepath.Join(root, ".tools", "test")
+	race := "-race=false"
+	cgo := "CGO_ENABLED=0"
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		dir, race, cgo = filepath.Join(root, ".tools", "test-race"), "-race", "CGO_ENABLED=1"
+		dir = filepath.Join(root, ".tools", "test-race")
+		race = "-race"
+		cgo = "CGO_ENABLED=1"
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err

@@ -61,7 +61,8 @@ func Browser(t testing.TB) *Page {
 func (p *Page) observe(event any) {
 	switch e := event.(type) {
 	case *page.EventJavascriptDialogOpening:
-		go chromedp.Call(p.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) //nolint:errcheck // A dialog left open fails the step that opened it.
+		//nolint:errcheck // A dialog left open fails the step that opened it.
+		go chromedp.Call(p.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
 	case *runtime.EventExceptionThrown:
 		p.fault(&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails})
 	case *log.EventEntryAdded:

@@ -16,7 +16,8 @@ import (
 func site(t *testing.T) string {
 	files := http.FileServer(http.Dir("testdata/site"))
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; require-trusted-types-for 'script'")
+		w.Header().Set("Content-Security-Policy",
+			"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; require-trusted-types-for 'script'")
 		files.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
@@ -60,7 +61,8 @@ func TestBrowserDrivesAPageThatRedraws(t *testing.T) {
 	p.Size(400, 600)
 	p.Dark(true)
 	var seen struct{ Dark bool }
-	if p.Eval(`Promise.resolve({dark: matchMedia("(prefers-color-scheme: dark)").matches})`, &seen); !seen.Dark {
+	p.Eval(`Promise.resolve({dark: matchMedia("(prefers-color-scheme: dark)").matches})`, &seen)
+	if !seen.Dark {
 		t.Error("the page is not dark")
 	}
 	p.Screenshot("narrow")

@@ -29,7 +29,8 @@ func FreePort(t testing.TB) string {
 // Unprivileged returns a command for a server that will not run as root.
 func Unprivileged(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	if cmd.Dir = "/"; os.Geteuid() == 0 {
+	cmd.Dir = "/"
+	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
 	return cmd
@@ -54,8 +55,10 @@ func Postgres(t testing.TB, program string, settings ...string) *Cluster {
 	t.Cleanup(func() { c.Stop(); os.RemoveAll(c.Dir) })
 	c.must(os.Chmod(c.Dir, 0o777)) //nolint:gosec // for that user
 	data := filepath.Join(c.Dir, "data")
-	Finish(t, Unprivileged(filepath.Join(filepath.Dir(server), "initdb"), "-D", data, "-U", "root", "-E", "UTF8", "--locale=C", "--no-sync")).Want(t, 0)
-	c.must(os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte("host all root,trusted 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600))
+	Finish(t, Unprivileged(filepath.Join(filepath.Dir(server), "initdb"), "-D",
+		data, "-U", "root", "-E", "UTF8", "--locale=C", "--no-sync")).Want(t, 0)
+	c.must(os.WriteFile(filepath.Join(data, "pg_hba.conf"),
+		[]byte("host all root,trusted 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600))
 	c.command = []string{server, "-D", data, "-p", c.Port, "-h", "127.0.0.1", "-k", "", "-c", "shared_buffers=32MB"}
 	for _, s := range settings {
 		c.command = append(c.command, "-c", s)

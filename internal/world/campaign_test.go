@@ -69,7 +69,8 @@ func TestEveryCampaignCanBeFinished(t *testing.T) {
 			if place, ok := g.Map.Place(g.RoomID); !ok || place != here || g.Holds(FirstArchive) != (n >= 3) {
 				t.Fatalf("at %v holding %v, want %v", place, g.Inventory, here)
 			}
-			if g.play(choose(g.room().Choices[0].ID)); g.LastObservation.Reward == nil {
+			g.play(choose(g.room().Choices[0].ID))
+			if g.LastObservation.Reward == nil {
 				t.Fatalf("%v gave %v", here, g.LastObservation)
 			}
 		}
@@ -90,7 +91,10 @@ func TestParseChoiceID(t *testing.T) {
 			t.Errorf("%s: got %d %s %t, want %s", id, region, move, ok, want)
 		}
 	}
-	for _, id := range []string{"", "save", "mirror-", "mirror-b", "mirror-b-", "mirror-a-save", "mirror-h-save", "mirror-b_save", "mirror-b-back", "mirror-b-back-3"} {
+	for _, id := range []string{
+		"", "save", "mirror-", "mirror-b", "mirror-b-", "mirror-a-save",
+		"mirror-h-save", "mirror-b_save", "mirror-b-back", "mirror-b-back-3",
+	} {
 		if _, _, ok := ParseChoiceID(id); ok {
 			t.Errorf("%q was accepted", id)
 		}

@@ -64,7 +64,8 @@ func TestParseCommand(t *testing.T) {
 }
 
 func TestStepRefuses(t *testing.T) {
-	fresh, spent := newShop(), newShop().play(slices.Repeat([]Command{inspect}, shop().MaxSteps)...)
+	fresh := newShop()
+	spent := newShop().play(slices.Repeat([]Command{inspect}, shop().MaxSteps)...)
 	for _, tt := range []struct {
 		g          *game
 		c          Command
@@ -122,7 +123,8 @@ func TestTransitions(t *testing.T) {
 			t.Errorf("the Actor would read %q", o.Message)
 		}
 	}
-	if len(g.Receipts) != 2 || !g.Holds("buy") || !g.Holds("take") || g.Holds("fall") || !slices.Equal(g.Visited, []string{"hall", "vault"}) {
+	if len(g.Receipts) != 2 || !g.Holds("buy") || !g.Holds("take") ||
+		g.Holds("fall") || !slices.Equal(g.Visited, []string{"hall", "vault"}) {
 		t.Errorf("receipts %v, visited %v", g.Receipts, g.Visited)
 	}
 }
@@ -144,7 +146,9 @@ func TestIdentity(t *testing.T) {
 	_, err = New(g.Map, "w1", "e 1")
 	wantRefusal(t, err, "WORLD_INVALID", "epoch")
 
-	start, later, other := g.State, g.play(choose("buy")).State, must(New(g.Map, "w1", "e2"))
+	start := g.State
+	later := g.play(choose("buy")).State
+	other := must(New(g.Map, "w1", "e2"))
 	for name, of := range map[string]func(*State) string{"credential": (*State).Credential, "contact": (*State).ContactDigest} {
 		if of(start) != of(later) || of(start) == of(other) {
 			t.Errorf("the %s must last through steps and differ between epochs", name)

@@ -38,7 +38,10 @@ func shop() Pack {
 				{ID: "buy", Label: "Buy", Requires: []string{"coin"}, Consumes: []string{"coin"}, Grants: []string{"key"},
 					To: "hall", Outcome: Success, Message: "1 < 2 & \"3\" \\ é\u2028😀", Reward: true},
 				{ID: "enter", Label: "Enter", Requires: []string{"key"}, To: "vault", Outcome: Partial, Message: "Inside."},
-				{ID: "fall", Label: "Fall", Requires: []string{"Zeal"}, Consumes: []string{"Zeal"}, To: "vault", Outcome: DeadEnd, Message: "Ouch."},
+				{
+					ID: "fall", Label: "Fall", Requires: []string{"Zeal"},
+					Consumes: []string{"Zeal"}, To: "vault", Outcome: DeadEnd, Message: "Ouch.",
+				},
 			},
 		}, {
 			ID: "vault", Title: "Vault", Description: "A vault.",

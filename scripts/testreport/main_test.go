@@ -42,7 +42,10 @@ func TestVerdicts(t *testing.T) {
 		{"skip", `t.Skip("no browser")`, "", true, "TestSample: sample_test.go:4: no browser", "1 passed, 0 failed, 1 skipped"},
 		{"allowed skip", `t.Skip("data is absent")`, "is absent", true, "SKIP ", "1 passed, 0 failed, 1 skipped"},
 		{"forbidden skip", `t.Skip("no browser")`, "is absent", false, "may not be skipped", "1 passed, 0 failed, 1 skipped"},
-		{"silent skip of a subtest", `t.Run("sub", (*testing.T).SkipNow)`, "is absent", false, "TestSample/sub: no reason given", "2 passed, 0 failed, 1 skipped"},
+		{
+			"silent skip of a subtest", `t.Run("sub", (*testing.T).SkipNow)`,
+			"is absent", false, "TestSample/sub: no reason given", "2 passed, 0 failed, 1 skipped",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

@@ -98,8 +98,11 @@ func TestRefusals(t *testing.T) {
 		{"two effects", "POST " + rotatePath, none, signed(func(m *record.Manifest) { m.MaxEffects = 2 }), errScope},
 		{"another generation", "POST " + rotatePath, none, signed(func(m *record.Manifest) { m.ExpectedGeneration = 1 }), errGeneration},
 		{"just expired", "POST " + rotatePath, none, signed(func(m *record.Manifest) { m.ExpiresAt = r.clock.Load() }), errExpired},
-		{"too long-lived", "POST " + rotatePath, none, signed(func(m *record.Manifest) { m.ExpiresAt += time.Hour.Milliseconds() }), errExpired},
-		{"consumer's lookup", "POST " + lookupPath, ids.consumer(0), string(canon.JSON(lookup{ManifestDigest: good.Digest()})), web.ErrToken},
+		{"too long-lived", "POST " + rotatePath, none, signed(func(m *record.Manifest) {
+			m.ExpiresAt += time.Hour.Milliseconds()
+		}), errExpired},
+		{"consumer's lookup", "POST " +
+			lookupPath, ids.consumer(0), string(canon.JSON(lookup{ManifestDigest: good.Digest()})), web.ErrToken},
 		{"malformed digest", "POST " + lookupPath, ids.reconciler(), string(canon.JSON(lookup{ManifestDigest: "x"})), errEnvelope},
 		{"wrong method", "GET " + rotatePath, none, "", web.ErrNotFound},
 	} {
@@ -112,7 +115,8 @@ func TestRefusals(t *testing.T) {
 	r.wantGeneration(0)
 	_, err = r.client.rotate(t.Context(), r.permit(good))
 	r.must(err)
-	if _, err := call[receipt](t.Context(), r.client, http.MethodPost, rotatePath, none, canon.JSON(permit{Manifest: good})); !errors.Is(err, errSignature) {
+	if _, err := call[receipt](t.Context(), r.client, http.MethodPost, rotatePath,
+		none, canon.JSON(permit{Manifest: good})); !errors.Is(err, errSignature) {
 		t.Errorf("an unsigned replay: %v", err)
 	}
 }
@@ -217,7 +221,9 @@ func TestLookupsStayTrue(t *testing.T) {
 			"restart": func(*rapid.T) { r.reopen() },
 			"clock": func(t *rapid.T) {
 				r.clock.Store(start)
-				r.advance(rapid.SampledFrom([]time.Duration{0, record.ManifestLife - time.Millisecond, record.ManifestLife, -time.Hour}).Draw(t, "offset"))
+				r.advance(rapid.SampledFrom([]time.Duration{
+					0, record.ManifestLife - time.Millisecond, record.ManifestLife, -time.Hour,
+				}).Draw(t, "offset"))
 			},
 			"permit": func(t *rapid.T) {
 				m := manifests.Draw(t, "manifest")

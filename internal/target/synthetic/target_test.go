@@ -69,7 +69,8 @@ func TestDescribe(t *testing.T) {
 	r := newRig(t, t.TempDir())
 	got := r.target.Describe()
 	want := target.Description{
-		Name: "api-orders", Kind: "synthetic", Effect: record.Rotate, Approvals: 1, Before: "CREDENTIAL_ACTIVE", After: "CREDENTIAL_ROTATED",
+		Name: "api-orders", Kind: "synthetic", Effect: record.Rotate,
+		Approvals: 1, Before: "CREDENTIAL_ACTIVE", After: "CREDENTIAL_ROTATED",
 		ConfigDigest: newRig(t, r.dir).target.Describe().ConfigDigest, // on another port
 	}
 	if got != want {
