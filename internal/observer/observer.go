@@ -26,6 +26,7 @@ var schema embed.FS
 const (
 	poll      = 200 * time.Millisecond
 	heartbeat = 20 * time.Second
+	maxWorlds = 20_000 // in memory
 )
 
 // ErrMismatch means that the server's record cannot be true.
@@ -36,6 +37,8 @@ type Observer struct {
 	db     *store.DB
 	server web.Client
 	packs  map[string]*world.Map
+	// worlds spares a restore for each step. It holds only what has been saved.
+	worlds map[string]*world.State
 	report Report
 }
 
@@ -45,7 +48,7 @@ func Open(ctx context.Context, dir string, server web.Client) (*Observer, error)
 	if err != nil {
 		return nil, err
 	}
-	o := &Observer{db: db, server: server, packs: map[string]*world.Map{}}
+	o := &Observer{db: db, server: server, packs: map[string]*world.Map{}, worlds: map[string]*world.State{}}
 	o.report, err = store.One(db.Read(ctx), func(r *Report) []any { return []any{store.JSON(r)} }, `SELECT report FROM progress`)
 	if err := store.Or(err, nil); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -159,11 +162,20 @@ func (o *Observer) save(ctx context.Context, report Report, worlds map[string]*w
 		return err
 	}
 	o.report = report
+	if len(o.worlds) > maxWorlds {
+		clear(o.worlds)
+	}
+	for id, replay := range worlds {
+		o.worlds[id] = replay.State()
+	}
 	return nil
 }
 
 // world returns a step's world as the Observer last computed it, on the pack that it first saw.
 func (o *Observer) world(ctx context.Context, step Step) (*world.State, error) {
+	if state := o.worlds[step.WorldID]; state != nil {
+		return state, nil
+	}
 	type row struct {
 		pack     string
 		snapshot []byte

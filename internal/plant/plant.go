@@ -26,7 +26,7 @@ import (
 
 // layouts is how many arrangements of rooms decoys share, which bounds the
 // memory for them. What an Actor sees is drawn from each world's own identity.
-const layouts = 256
+const layouts = 48
 
 // Refusals of a decoy.
 var (
