@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,6 @@ import (
 
 const internal = "github.com/dungeonq/dungeonq/internal/"
 
-// Packages that are named here but not written yet are held to the rules once they are.
 func TestImportGraph(t *testing.T) {
 	t.Parallel()
 	var (
@@ -54,7 +54,37 @@ func TestImportGraph(t *testing.T) {
 			}
 		}
 	}
-	if ruled < 9 {
+	if ruled < 13 {
 		t.Errorf("only %d rules found their package; was one renamed?", ruled)
+	}
+}
+
+// The manual's table of packages names every one, and none imports from a row above its own.
+func TestImportsPointDownTheTable(t *testing.T) {
+	t.Parallel()
+	_, table, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(testkit.Root(t), "docs", "architecture.md")))(t)), "## Packages")
+	rows := regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(table, -1)
+	row := func(path string) int {
+		name := strings.TrimPrefix(path, internal)
+		if strings.HasPrefix(name, "target") {
+			name = "target/*"
+		}
+		return slices.IndexFunc(rows, func(names string) bool { return strings.Contains(names, "`"+name+"`") })
+	}
+	list := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cmd/dungeonq")
+	list.Dir = testkit.Root(t)
+	for line := range strings.Lines(testkit.Finish(t, list).Want(t, 0, internal+"cli ").Stdout) {
+		if !strings.HasPrefix(line, internal) {
+			continue
+		}
+		paths := strings.Fields(line)
+		if row(paths[0]) < 0 {
+			t.Errorf("the table lacks %s", paths[0])
+		}
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, internal) && row(imported) < row(paths[0]) {
+				t.Errorf("%s imports %s, from a row above", paths[0], imported)
+			}
+		}
 	}
 }
