@@ -1,7 +1,10 @@
 package test
 
 import (
+	"bytes"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -115,4 +118,26 @@ func TestContact(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestATokenInTheWrongPlaceIsRecordedAndNotStored(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	trap, bait := s.plant("trap", "--kind", "canarytokens"), s.plant("bait")
+	hooks := strings.TrimSuffix(s.MCP.URL, "mcp") + "hooks/"
+	s.send(t, "POST", hooks+"other", "{}").want(t, 404)
+	s.send(t, "POST", hooks+bait.Token, "{}", "Authorization", "").want(t, 404)
+	s.post(t, toolCall("orders_workspace", "{}"), "Authorization", "Bearer "+trap.Token).want(t, 401)
+	o := s.owner()
+	if ofBait, ofTrap := callsAt(t, o, "/decoys/bait"), callsAt(t, o, "/decoys/trap"); len(ofBait) != 2 || len(ofTrap) != 1 {
+		t.Errorf("%+v, %+v", ofBait, ofTrap)
+	}
+	if taken, err := s.step(bait.Token, 0); !taken {
+		t.Fatal(err)
+	}
+	backup := filepath.Join(t.TempDir(), "backup.db")
+	s.host("backup", "--out", backup).Want(t, 0)
+	if bytes.Contains(must(os.ReadFile(backup))(t), []byte(bait.Token)) {
+		t.Error("the database holds the token")
+	}
 }

@@ -1,6 +1,9 @@
 package test
 
 import (
+	"fmt"
+	"math/rand/v2"
+
 	"bytes"
 	"crypto/ed25519"
 	"encoding/csv"
@@ -291,4 +294,43 @@ func TestReportOfPublishedProof(t *testing.T) {
 		canon.Sum([]byte(strings.Replace(journal, "LOGIN_SUCCEEDED", "LOGIN_FAILED", 1)))+`"}`)
 	page.Open("file://" + file(t, "altered.html", forged.Replace(html)))
 	page.WaitText("Event 4 does not match its digest")
+}
+
+// Whatever an Actor and the Owner do, in whatever order, each incident's export and the whole one verify.
+func TestEveryExportOfAnyHistoryVerifies(t *testing.T) {
+	t.Parallel()
+	lab, ctx := defenseLab(t), t.Context()
+	o, random, revision := lab.owner(), rand.New(rand.NewPCG(11, 0)), 0
+	step := func(from int) { lab.act(t, fmt.Sprint("r", from), from, inspect) }
+	mute := func(duration string) {
+		check(t, postForm(t, o, "/decoys/lab/mute", form{"source": "127.0.0.1", "duration": duration}))
+	}
+	moves := []func(){
+		func() { lab.post(t, toolCall(viewTool, "{}")) },
+		func() { step(revision); revision++ },
+		func() { step(random.IntN(revision)) }, // a retry, perhaps of an earlier incident's step
+		func() { mute("1h"); step(revision); revision++; mute("0s") },
+	}
+	moves[1]()
+	for round := range 12 {
+		moves[round%len(moves)]()
+		for range random.IntN(3) {
+			moves[random.IntN(len(moves))]()
+		}
+		if latest := must(o.Incidents(ctx))(t)[0]; latest.State == incident.Open {
+			check(t, postForm(t, o, "/incidents/"+latest.ID+"/close", form{}))
+		}
+		if round == 5 {
+			lab.host("prune", "--days", "0").Want(t, 0)
+		}
+	}
+	host := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(ctx))(t)
+	defer host.Close()
+	for _, i := range append(must(o.Incidents(ctx))(t), incident.Incident{}) {
+		out := newDir(t)
+		written := must(evidence.Export{Notary: host.Notary, Incident: i.ID}.ToDirectory(ctx, out))(t)
+		if read := must(evidence.Verify(out, nil))(t).Holds; read != written {
+			t.Errorf("%q: wrote %+v, and read %+v", i.ID, written, read)
+		}
+	}
 }

@@ -212,6 +212,19 @@ func TestPostgresRotation(t *testing.T) {
 	}
 }
 
+func TestASessionOnAStandbyIsEnded(t *testing.T) {
+	t.Parallel()
+	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
+	copied := *a
+	copied.Cluster = a.Standby()
+	session := must(copied.signIn(oldPassword))(t)
+	_, d := protect(t, a.target("routes: ['127.0.0.1:"+copied.Port+"'],"))
+	d.rotate(record.Completed, "The sessions of the standby")
+	if copied.rotated(oldPassword); session.Ping(t.Context()) == nil {
+		t.Error("the session lives")
+	}
+}
+
 // Every step opens a connection of its own, so a kill before each connection falls between every two steps.
 func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 	t.Parallel()

@@ -11,6 +11,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/target"
+	"github.com/dungeonq/dungeonq/internal/target/rotation"
 )
 
 type targetReport struct {
@@ -40,13 +41,13 @@ func (a *app) target() *cobra.Command {
 		for _, t := range synthetic {
 			reports = append(reports, targetReport{Target: t.Name, Notes: []string{"It is synthetic, so there is nothing to check."}})
 		}
-		targets = slices.DeleteFunc(targets, func(t target.Real) bool { return len(args) > 0 && t.Describe().Name != args[0] })
+		targets = slices.DeleteFunc(targets, func(t *rotation.Target) bool { return len(args) > 0 && t.Name != args[0] })
 		revived, err := recheck(ctx, home, targets)
 		if err != nil {
 			return err
 		}
 		for _, t := range targets {
-			r := targetReport{Target: t.Describe().Name, Checks: t.Inspect(ctx), Notes: t.Preview(ctx)}
+			r := targetReport{Target: t.Name, Checks: t.Inspect(ctx), Notes: t.Preview(ctx)}
 			for _, v := range revived {
 				if v.Target == r.Target {
 					r.Checks = append(r.Checks, target.Precondition{Name: "replaced secrets stay dead", Detail: "one is live again at " +
@@ -61,7 +62,7 @@ func (a *app) target() *cobra.Command {
 }
 
 // recheck has nothing to try before the first start.
-func recheck(ctx context.Context, home server.Home, targets []target.Real) ([]govern.Revival, error) {
+func recheck(ctx context.Context, home server.Home, targets []*rotation.Target) ([]govern.Revival, error) {
 	i, err := home.Open(ctx)
 	if errors.Is(err, server.ErrNoInstall) {
 		return nil, nil
@@ -71,7 +72,7 @@ func recheck(ctx context.Context, home server.Home, targets []target.Real) ([]go
 	defer i.Close()
 	control := i.NewControl("")
 	for _, t := range targets {
-		control.Targets[t.Describe().Name] = t
+		control.Targets[t.Name] = t
 	}
 	return control.Recheck(ctx)
 }

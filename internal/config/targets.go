@@ -59,7 +59,7 @@ type Consumer struct {
 }
 
 // LoadTargets reads the targets' secrets, and contacts nothing. Synthetic ones are for the server to run.
-func (c *Config) LoadTargets() (actual []target.Real, synthetic []Target, _ error) {
+func (c *Config) LoadTargets() (actual []*rotation.Target, synthetic []Target, _ error) {
 	seen := map[string]bool{}
 	for i, t := range c.Targets {
 		at := fmt.Sprint("targets.", i)
@@ -113,11 +113,16 @@ func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// A Secret encodes as "redacted", so a new password for the rotator fences nothing, while a new host does.
+	// A new password for the rotator fences nothing, while a new host does. So env counts as it is
+	// written, and not as what it refers to. The server keys this digest before anyone sees it.
+	env := map[string]string{}
+	for name, value := range t.Env {
+		env[name] = value.written.Hash()
+	}
 	r.Description = target.Description{
 		Name: t.Name, Kind: t.Kind, Effect: record.Rotate, Approvals: t.Approvals, Before: target.Active, After: target.Rotated,
 		ConfigDigest: canon.Digest([]any{
-			t.Name, t.Kind, t.Approvals, t.Store, t.Consumers, checked, t.Role, t.Probe, t.Command, t.Env, r.Service.Routes(),
+			t.Name, t.Kind, t.Approvals, t.Store, t.Consumers, checked, t.Role, t.Probe, t.Command, env, r.Service.Routes(),
 		}),
 	}
 	return r, nil

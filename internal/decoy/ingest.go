@@ -2,7 +2,6 @@ package decoy
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 
 	"github.com/dungeonq/dungeonq/internal/incident"
@@ -21,13 +20,14 @@ type Event struct {
 }
 
 // Ingest records the event that read finds in a request. Unless it is a greeting, it is a use of the decoy.
+// A token that takes no events gets [web.ErrToken].
 func (s *Service) Ingest(r *http.Request, token secret.Value, read func(Kind) (Event, error)) error {
 	v, err := s.admit(r, token, "ingest")
-	if errors.Is(err, web.ErrToken) || err == nil && v.decoy.Kind != Canarytokens && v.decoy.Kind != OpenCanary {
-		s.Strangers.Add(1)
-		return web.ErrNotFound
-	} else if err != nil {
+	if err != nil {
 		return err
+	}
+	if v.decoy.Kind != Canarytokens && v.decoy.Kind != OpenCanary {
+		return cmp.Or(v.note(v.call(r.Method+" "+r.URL.Path, "", nil), web.ErrToken.Code, false), error(web.ErrToken))
 	}
 	e, err := read(v.decoy.Kind)
 	if err = cmp.Or(s.site.Admit(r), err); err != nil || e.Greeting {

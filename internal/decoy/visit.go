@@ -25,12 +25,16 @@ type visit struct {
 	test    bool
 }
 
-// call prepares the record. An agent may repeat its token anywhere, and that must not be stored.
+// hide takes the token out of what will be stored, since an agent may repeat it anywhere.
+func (v *visit) hide(text string) string {
+	return strings.ReplaceAll(text, v.token.Reveal(), "[token]")
+}
+
+// call prepares the record.
 func (v *visit) call(tool, client string, arguments []byte) incident.Call {
-	hide := func(s string) string { return strings.ReplaceAll(s, v.token.Reveal(), "[token]") }
 	c := v.from
-	c.Decoy, c.Tool, c.Client = v.decoy.Name, hide(tool), hide(cmp.Or(client, c.Client))
-	return incident.NewCall(c, hide(string(arguments)))
+	c.Decoy, c.Tool, c.Client = v.decoy.Name, v.hide(tool), v.hide(cmp.Or(client, c.Client))
+	return incident.NewCall(c, v.hide(string(arguments)))
 }
 
 // commit runs fn and records the call with its outcome, in one transaction.
@@ -165,6 +169,7 @@ func (v *visit) step(tx *store.Tx, s *incident.Post, from *scene, in theme.Input
 		revision int
 		digest   string
 	}
+	in.RequestID, in.Command = v.hide(in.RequestID), []byte(v.hide(string(in.Command)))
 	digest := canon.Sum(fmt.Appendf(nil, "%d %s", in.Revision, in.Command))
 	earlier, err := store.One(tx, func(t *taken) []any { return []any{&t.revision, &t.digest} },
 		`SELECT revision, request_digest FROM step WHERE decoy = $1 AND request_id = $2`, v.decoy.ID, in.RequestID)

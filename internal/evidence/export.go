@@ -57,8 +57,8 @@ type exporter struct {
 
 // A span is the revisions of a world that the exported entries cover.
 type span struct {
+	decoy    string // its name or id
 	from, to int
-	scope    string // of the first
 }
 
 // Write signs a checkpoint, and then streams what it covers. It proves each
@@ -93,6 +93,18 @@ func (e Export) Write(ctx context.Context, sink Sink) (Tally, error) {
 		return Tally{}, err
 	}
 	return x.tally.of(x.story), x.file(indexFile, canon.Indented(i))
+}
+
+func (t *Tally) count(stream journal.Stream) {
+	switch stream {
+	case journal.Events:
+		t.JournalEvents++
+	case journal.Worlds:
+		t.WorldEvents++
+	case journal.Calls:
+		t.Calls++
+	default:
+	}
 }
 
 func (t Tally) of(s *story) Tally {
@@ -160,27 +172,20 @@ func (x *exporter) log(w *bufio.Writer, c record.Checkpoint) error {
 
 // note learns from an entry what the other files must hold.
 func (x *exporter) note(e journal.Entry) error {
+	x.tally.count(e.Stream)
 	switch e.Stream {
 	case journal.Events:
 		var body record.EventBody
-		x.tally.JournalEvents++
 		return cmp.Or(json.Unmarshal([]byte(e.Body), &body), x.story.add(body))
 	case journal.Worlds:
 		var step stepOf
-		x.tally.WorldEvents++
 		err := json.Unmarshal([]byte(e.Body), &step)
-		x.spans[step.WorldID] = cmp.Or(x.spans[step.WorldID], &span{from: step.Sequence - 1, scope: e.Scope})
+		x.spans[step.WorldID] = cmp.Or(x.spans[step.WorldID], &span{decoy: e.Scope, from: step.Sequence - 1})
 		x.spans[step.WorldID].to = step.Sequence
 		return err
+	default:
+		return nil
 	}
-	// An incident's first call shows where it found its world, in case it took no step.
-	x.tally.Calls++
-	if x.Incident != "" && x.tally.Calls == 1 && len(x.spans) == 0 && len(x.story.contacts) == 1 && x.story.contacts[0].WorldID != "" {
-		first, err := incident.ReadCall(e)
-		x.spans[x.story.contacts[0].WorldID] = &span{from: first.Revision, to: first.Revision}
-		return err
-	}
-	return nil
 }
 
 // stepOf is where a world event belongs.
@@ -190,21 +195,19 @@ type stepOf struct {
 }
 
 func (x *exporter) worlds() error {
-	decoys := map[string]string{}
-	for id, covered := range x.spans { // a muted source steps a world without any contact
-		decoys[id] = covered.scope
-	}
+	// A contact may take no step. A muted source takes steps with no contact, under its decoy's id.
 	for _, c := range x.story.contacts {
 		if c.WorldID != "" {
-			decoys[c.WorldID] = c.Decoy
+			x.spans[c.WorldID] = cmp.Or(x.spans[c.WorldID], &span{from: c.Revision, to: c.Revision})
+			x.spans[c.WorldID].decoy = c.Decoy
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(decoys)) {
-		d, err := decoy.Get(x.r, decoys[id])
+	for _, id := range slices.Sorted(maps.Keys(x.spans)) {
+		covered := x.spans[id]
+		d, err := decoy.Get(x.r, covered.decoy)
 		if err != nil {
 			return err
 		}
-		covered := cmp.Or(x.spans[id], &span{})
 		d.Revision = covered.to
 		bundle, errBundle := d.Bundle(x.r)
 		from, errFrom := d.At(x.r, covered.from)

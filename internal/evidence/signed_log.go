@@ -64,11 +64,11 @@ func (l *logReader) add(ln *line) error {
 	leaf := journal.Leaf(stream, ln.Scope, ln.Body)
 	l.fold.Add(leaf, 1)
 	journal.Account(l.drops, stream, ln.Scope, ln.Body, leaf)
+	l.tally.count(stream)
 	switch stream {
 	case journal.Dropped:
 		return nil
 	case journal.Calls:
-		l.tally.Calls++
 		if ln.Salt+ln.Arguments != "" && (!l.WithArguments || !record.HoldsArguments(string(ln.Body), ln.Salt+ln.Arguments)) {
 			return errDigest.Saying("arguments do not match argumentsDigest.")
 		}
@@ -76,7 +76,6 @@ func (l *logReader) add(ln *line) error {
 		return nil
 	case journal.Worlds:
 		var step stepOf
-		l.tally.WorldEvents++
 		err := json.Unmarshal(ln.Body, &step)
 		if l.worlds[step.WorldID] == nil {
 			l.worlds[step.WorldID] = sha256.New()
@@ -94,7 +93,6 @@ func (l *logReader) event(body []byte) error {
 	if err := json.Unmarshal(body, &e.Body); err != nil {
 		return malformed("body", err)
 	}
-	l.tally.JournalEvents++
 	if l.IncidentID == "" {
 		if err := l.chain.Add(e); err != nil {
 			return errChain.Saying("%v.", err)

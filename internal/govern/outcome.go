@@ -49,7 +49,7 @@ func readBack(ctx context.Context, t target.Target, claim target.Claim) outcome 
 	o := outcome{Readback: t.ReadBack(ctx, claim)}
 	o.note = strings.Join(o.Doubts, " ")
 	if !o.Checks.Prove(claim.Manifest.Effect) {
-		o.note = strings.TrimSpace("The effect was applied, but is not proven. Mend the cause, then reconcile. " + o.note)
+		o.note = strings.TrimSpace("The effect was applied, but is not proven. Mend the cause, then reconcile or resume. " + o.note)
 	}
 	return o
 }

@@ -83,7 +83,7 @@ func (b *Book) Open(tx *store.Tx, p *Post, c Contact) {
 	sequence := journal.Append(tx, journal.Fact{
 		Kind: record.DecoyContact, Subject: id, Incident: id,
 		Details: record.ContactDetails{
-			Decoy: d.name, Source: c.Call.Source, WorldID: c.WorldID, EventDigest: c.EventDigest,
+			Decoy: d.name, Source: c.Call.Source, WorldID: c.WorldID, EventDigest: c.EventDigest, Revision: p.Revision,
 			ActorClassification: Undetermined, // we do not claim to tell a person from a model
 		},
 	})

@@ -5,6 +5,7 @@ package ingest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -45,17 +46,21 @@ func Handler(decoys *decoy.Service, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		if err := decoys.Ingest(r, secret.New(strings.TrimSuffix(token, "/")), func(kind decoy.Kind) (decoy.Event, error) {
+		err := decoys.Ingest(r, secret.New(strings.TrimSuffix(token, "/")), func(kind decoy.Kind) (decoy.Event, error) {
 			body, err := web.Body(w, r, maxBody)
 			if err != nil || r.Method != http.MethodPost {
 				return decoy.Event{}, cmp.Or(err, error(errEvent))
 			}
 			return Parse(kind, body)
-		}); err != nil {
+		})
+		switch {
+		case errors.Is(err, web.ErrToken): // then this is a path like any other, which may bear a token in its header
+			next.ServeHTTP(w, r)
+		case err != nil:
 			web.Refuse(w, err)
-			return
+		default:
+			web.Send(w, http.StatusOK, []byte("{}"))
 		}
-		web.Send(w, http.StatusOK, []byte("{}"))
 	})
 }
 

@@ -83,13 +83,6 @@ func OpenAuthority(dir string, now func() time.Time) (*Authority, error) {
 // CAFile is the path of the certificate that clients should trust.
 func (a *Authority) CAFile() string { return filepath.Join(a.dir, caFile) }
 
-// Pool holds the CA alone.
-func (a *Authority) Pool() *x509.CertPool {
-	pool := x509.NewCertPool()
-	pool.AddCert(a.ca.Leaf)
-	return pool
-}
-
 // TLSConfig is for a listener. Its certificate is renewed as handshakes arrive.
 func (a *Authority) TLSConfig() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: a.certificate}

@@ -58,7 +58,7 @@ func serveTLS(t *testing.T, a *Authority) (addr string) {
 // handshake returns the certificate served at addr, which must verify at a's time.
 func handshake(t rapid.TB, addr string, a *Authority) *x509.Certificate {
 	t.Helper()
-	conn, err := tls.Dial("tcp", addr, &tls.Config{RootCAs: a.Pool(), Time: a.now})
+	conn, err := tls.Dial("tcp", addr, &tls.Config{RootCAs: a.pool(), Time: a.now})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,7 +89,7 @@ func TestAuthorityVouchesOnlyForLoopback(t *testing.T) {
 		t.Error("a client may ignore the name constraints")
 	}
 	for _, name := range []string{"localhost", "127.0.0.1", "::1"} {
-		if _, err := a.leaf.Leaf.Verify(x509.VerifyOptions{Roots: a.Pool(), DNSName: name}); err != nil {
+		if _, err := a.leaf.Leaf.Verify(x509.VerifyOptions{Roots: a.pool(), DNSName: name}); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -104,7 +104,7 @@ func TestAuthorityVouchesOnlyForLoopback(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, err = foreign.Leaf.Verify(x509.VerifyOptions{Roots: a.Pool(), DNSName: name})
+		_, err = foreign.Leaf.Verify(x509.VerifyOptions{Roots: a.pool(), DNSName: name})
 		if invalid, _ := errors.AsType[x509.CertificateInvalidError](err); invalid.Reason != x509.CANotAuthorizedForThisName {
 			t.Errorf("%s: got %v, want a name constraint's refusal", name, err)
 		}
@@ -294,4 +294,10 @@ func TestATrustingClient(t *testing.T) {
 	if _, err := get([]byte("hello")); err == nil || !strings.Contains(err.Error(), "no PEM certificate") {
 		t.Errorf("with no certificate: %v", err)
 	}
+}
+
+func (a *Authority) pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.ca.Leaf)
+	return pool
 }

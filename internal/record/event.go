@@ -95,6 +95,7 @@ type ContactDetails struct {
 	Source              string `json:"source"`
 	WorldID             string `json:"worldId,omitzero"`
 	EventDigest         string `json:"eventDigest,omitzero"`
+	Revision            int    `json:"revision,omitzero"` // at which it found the world
 	ActorClassification string `json:"actorClassification"`
 }
 

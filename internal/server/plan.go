@@ -66,6 +66,7 @@ func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 	actual, madeUp, err := c.LoadTargets()
 	p.Targets = func(ctx context.Context, s *Server) (targets []target.Target, _ error) {
 		for _, t := range actual {
+			t.ConfigDigest = s.Ring.Token("configuration", t.ConfigDigest).Hash() // or it would let a secret in it be guessed
 			targets = append(targets, t)
 		}
 		for _, t := range madeUp {

@@ -58,7 +58,7 @@ func Postgres(t testing.TB, program string, settings ...string) *Cluster {
 	Finish(t, Unprivileged(filepath.Join(filepath.Dir(server), "initdb"), "-D",
 		data, "-U", "root", "-E", "UTF8", "--locale=C", "--no-sync")).Want(t, 0)
 	c.must(os.WriteFile(filepath.Join(data, "pg_hba.conf"),
-		[]byte("host all root,trusted 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600))
+		[]byte("host all,replication root,trusted 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600))
 	c.command = []string{server, "-D", data, "-p", c.Port, "-h", "127.0.0.1", "-k", "", "-c", "shared_buffers=32MB"}
 	for _, s := range settings {
 		c.command = append(c.command, "-c", s)
@@ -126,4 +126,17 @@ func (c *Cluster) Database() string {
 	name := "test" + strings.ToLower(rand.Text())
 	c.SQL("CREATE DATABASE %s", name)
 	return strings.Replace(c.URL("root"), "/postgres?", "/"+name+"?", 1)
+}
+
+// Standby starts a streaming copy of the server.
+func (c *Cluster) Standby() *Cluster {
+	c.t.Helper()
+	s := &Cluster{t: c.t, Port: FreePort(c.t), Dir: c.Dir}
+	server, data := c.command[0], filepath.Join(c.Dir, "standby")
+	Finish(c.t, Unprivileged(filepath.Join(filepath.Dir(server), "pg_basebackup"),
+		"-d", c.URL("root"), "-D", data, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")).Want(c.t, 0)
+	s.command = []string{server, "-D", data, "-p", s.Port, "-h", "127.0.0.1", "-k", ""}
+	c.t.Cleanup(s.Stop)
+	s.Start()
+	return s
 }

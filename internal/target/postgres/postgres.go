@@ -197,6 +197,38 @@ func (r *Role) End(ctx context.Context, pids []string) error {
 	})
 }
 
+// Standby implements [rotation.Host].
+func (r *Role) Standby(ctx context.Context, route int, password secret.Value) (standby bool, _ error) {
+	err := r.asRole(ctx, route, password, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT pg_catalog.pg_is_in_recovery()`).Scan(&standby)
+	})
+	return standby, err
+}
+
+// Clear implements [rotation.Host]. A role may end its own sessions, so the rotator needs no way in there.
+func (r *Role) Clear(ctx context.Context, route int, password secret.Value) error {
+	return r.asRole(ctx, route, password, func(ctx context.Context, conn *pgx.Conn) error {
+		// The role can give itself defaults, and operators, that would hide a session.
+		if _, err := conn.Exec(ctx, `BEGIN; SET LOCAL search_path = pg_catalog; SET LOCAL ROLE NONE`); err != nil {
+			return err
+		}
+		const others = ` FROM pg_stat_activity WHERE usename = session_user AND pid <> pg_backend_pid()`
+		var pids []int32
+		if err := conn.QueryRow(ctx, `SELECT array_agg(pid)`+others).Scan(&pids); err != nil {
+			return err
+		}
+		for { // until they are gone, or ctx ends
+			left, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid)`+others+` AND pid = ANY ($1::int[])`, pids)
+			if err != nil || left.RowsAffected() == 0 {
+				return err
+			}
+			if _, err := conn.Exec(ctx, `SELECT pg_sleep(0.005), pg_stat_clear_snapshot()`); err != nil {
+				return err
+			}
+		}
+	})
+}
+
 // Bypasses implements [rotation.Host]. From version 16 a membership need not allow SET ROLE.
 func (r *Role) Bypasses(ctx context.Context) ([]string, error) {
 	return r.list(ctx, `SELECT rolname::text FROM pg_catalog.pg_roles

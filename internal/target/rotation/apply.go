@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -23,12 +21,7 @@ const (
 	endingSessions = "ENDING_SESSIONS"
 	secretProven   = "NEW_SECRET_PROVEN"
 	reloaded       = "RELOADED "
-)
-
-// How secretProven notes the fate of our own session.
-const (
-	ownEnded    = "ended"
-	ownSurvived = "survived"
+	standbyCleared = "STANDBY_CLEARED "
 )
 
 // maxRounds bounds the contest with a session that keeps setting the secret back.
@@ -41,7 +34,7 @@ func (t *Target) Apply(ctx context.Context, c target.Claim) error {
 	if err != nil {
 		return err
 	}
-	r := &run{Target: t, memory: c.Memory, next: next}
+	r := &run{Target: t, memory: c.Memory, old: old, next: next}
 	r.hold(ctx, old)
 	defer r.release()
 	for round := 1; ; round++ {
@@ -60,7 +53,7 @@ func (t *Target) Apply(ctx context.Context, c target.Claim) error {
 			err = errors.Join(err, c.Memory.Remember(ctx, reloaded+consumer.Name, secret.Value{}))
 		}
 	}
-	return err
+	return errors.Join(err, r.clearStandbys(ctx))
 }
 
 // seal makes both secrets durable before anything is changed.
@@ -89,26 +82,9 @@ func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Val
 type run struct {
 	*Target
 	memory    target.Memory
-	next      secret.Value
+	old, next secret.Value
 	gone      func() bool // of our own session, while it is held
 	published bool        // even if that could not be journaled
-}
-
-func (r *run) hold(ctx context.Context, s secret.Value) {
-	if host, ok := r.Service.(Host); ok && r.gone == nil {
-		r.gone, _ = host.Hold(ctx, s) // the secret may no longer work
-	}
-}
-
-func (r *run) release() string {
-	gone := r.gone
-	r.gone = nil
-	if gone == nil {
-		return ""
-	} else if gone() {
-		return ownEnded
-	}
-	return ownSurvived
 }
 
 var errAgain = errors.New("the new secret does not sign in")
@@ -160,36 +136,6 @@ func (r *run) publish(ctx context.Context) error {
 		return nil
 	}
 	return r.Store.Write(ctx, r.next)
-}
-
-func (r *run) endSessions(ctx context.Context) error {
-	sessions, err := r.Service.Sessions(ctx)
-	if err != nil {
-		return fmt.Errorf("list the sessions: %w", err)
-	}
-	if err := r.memory.Remember(ctx, endingSessions, secret.New(strings.Join(sessions, "\n"))); err != nil {
-		return err
-	}
-	if err := r.Service.End(ctx, sessions); err != nil {
-		return fmt.Errorf("end the sessions %s: %w", some(sessions), err)
-	}
-	return retry(ctx, 5*time.Second, func() error { return r.ended(ctx, sessions) })
-}
-
-// ended names those of sessions that are still open.
-func (t *Target) ended(ctx context.Context, sessions []string) error {
-	open, err := t.Service.Sessions(ctx)
-	if open = slices.DeleteFunc(open, func(id string) bool { return !slices.Contains(sessions, id) }); len(open) > 0 {
-		return fmt.Errorf("earlier sessions are still open: %s", some(open))
-	}
-	return err
-}
-
-func some(ids []string) string {
-	if len(ids) > 20 {
-		return fmt.Sprintf("%s and %d more", strings.Join(ids[:20], ", "), len(ids)-20)
-	}
-	return strings.Join(ids, ", ")
 }
 
 // retry returns the last error if there is no success within limit.

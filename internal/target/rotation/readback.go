@@ -60,11 +60,7 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 		r.saw(record.OldKeyDenied, r.denied(ctx, i, old, admitted), "The old secret is refused at %s, where the new one signs in", route)
 		r.saw(record.DecoyKeyDenied, r.denied(ctx, i, decoy, admitted), "%s is refused at %s", whose, route)
 	}
-	r.sessions(ctx)
-	if len(t.Service.Routes()) > 1 {
-		r.Findings = append(r.Findings,
-			"Not covered: a client idling inside a pooler has no session on the server. Only restarting the pooler ends it.")
-	}
+	r.sessions(ctx, next)
 	r.Findings = append(r.Findings, t.bypasses(ctx)...)
 	return r.Readback
 }
@@ -90,29 +86,13 @@ func (r *reading) business(ctx context.Context, next secret.Value) {
 	}
 	r.saw(record.NewKeyBusiness, err, "The probe succeeds under the secret as read from the store")
 	for _, c := range r.Consumers {
+		if len(c.Reload.Args) > 0 { // it may be healthy on connections that it will not be able to make again
+			_, done := r.memory.Recall(reloaded + c.Name)
+			r.saw(record.NewKeyBusiness, unless(done, errResume), "The consumer %s was reloaded", c.Name)
+		}
 		if !c.Health.IsZero() {
-			r.saw(record.NewKeyBusiness, retry(ctx, r.Patience, func() error { return c.healthy(ctx) }),
-				"The consumer %s is healthy", c.Name)
-		} else if _, done := r.memory.Recall(reloaded + c.Name); !done {
-			r.saw(record.NewKeyBusiness, errors.New("resume to try again"), "The consumer %s was reloaded", c.Name)
+			unhealthy := retry(ctx, r.Patience, func() error { return c.healthy(ctx) })
+			r.saw(record.NewKeyBusiness, unhealthy, "The consumer %s is healthy", c.Name)
 		}
-	}
-}
-
-func (r *reading) sessions(ctx context.Context) {
-	listed, _ := r.memory.Recall(endingSessions)
-	sessions := strings.FieldsFunc(listed.Reveal(), func(r rune) bool { return r == '\n' })
-	own, proven := r.memory.Recall(secretProven)
-	err := r.ended(ctx, sessions)
-	if err == nil && !proven {
-		err = errors.New("that step did not finish; resume it")
-	}
-	r.saw(record.OldConsumerDenied, err, "Every earlier session is gone (%d)", len(sessions))
-	if _, holds := r.Service.(Host); holds && proven {
-		err = nil
-		if own.Reveal() != ownEnded {
-			err = errors.New("it was not seen to end")
-		}
-		r.saw(record.OldConsumerDenied, err, "A session of our own, opened before they were ended, fails its next query")
 	}
 }

@@ -39,6 +39,10 @@ type Service interface {
 type Host interface {
 	// Hold opens a session of our own. Calling gone closes it, and reports whether something had ended it first.
 	Hold(ctx context.Context, s secret.Value) (gone func() bool, err error)
+	// Standby reports whether a route leads to a copy of the server, whose sessions [Service.Sessions] does not list.
+	Standby(ctx context.Context, route int, s secret.Value) (bool, error)
+	// Clear ends the credential's sessions at a standby, and returns once they are gone.
+	Clear(ctx context.Context, route int, s secret.Value) error
 	// Bypasses names who can act as the credential without its secret.
 	Bypasses(ctx context.Context) ([]string, error)
 }

@@ -1,0 +1,108 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dungeonq/dungeonq/internal/record"
+)
+
+// A service is a directory that a script answers for: the secrets that it accepts, and its open sessions.
+type service struct {
+	t   *testing.T
+	dir string
+}
+
+const serviceScript = `cd "$SERVICE"; asked=$(cat); secret=$(echo "$asked" | sed -n 's/.*"secret":"\([^"]*\)".*/\1/p')
+case $asked in
+*'"action":"login"'*) grep -qxe "$secret" secret lagging && more=',"accepted":true' || more=',"accepted":false' ;;
+*'"action":"set"'*) echo "$secret" >secret ;;
+*'"action":"sessions"'*) more=",\"sessions\":[$(cat sessions)]" ;;
+*'"action":"end"'*) : >sessions ;;
+esac
+echo "{\"ok\":true$more}"`
+
+func newService(t *testing.T) service {
+	s := service{t, t.TempDir()}
+	for name, text := range map[string]string{
+		"script": serviceScript, "secret": "old", "store": "old", "lagging": "", "sessions": `"first"`,
+	} {
+		s.set(name, text)
+	}
+	return s
+}
+
+func (s service) set(name, text string) {
+	check(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
+}
+
+func (s service) target(more string) string {
+	const yaml = "targets: [{name: db, kind: exec, command: [sh, %s/script], env: {SERVICE: %[1]s}, store: {kind: file, path: %[1]s/store}, %s}]\n"
+	return fmt.Sprintf(yaml, s.dir, more)
+}
+
+// reconciled wants a request to stay unknown when it is only looked at again.
+func (d *decider) reconciled(r record.Request, says string) record.Request {
+	d.t.Helper()
+	if r = must(d.Move(d.t.Context(), r.ID, "reconcile"))(d.t); r.State != record.Unknown || !strings.Contains(r.Note, says) {
+		d.t.Fatalf("%s: %s", r.State, r.Note)
+	}
+	return r
+}
+
+func TestASessionOpenedWhileTheOldSecretLingeredIsEnded(t *testing.T) {
+	t.Parallel()
+	svc := newService(t)
+	svc.set("lagging", "old")
+	_, d := protect(t, svc.target(""))
+	r := d.rotate(record.Unknown, "still accepted")
+	svc.set("sessions", `"late"`)
+	svc.set("lagging", "")
+	r = must(d.decide(d.reconciled(r, "resume to end them: late"), "resume"))(t)
+	if r.State != record.Completed || !slices.Contains(r.Findings, "Every earlier session is gone (1).") {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestAHealthyConsumerMustStillBeReloaded(t *testing.T) {
+	t.Parallel()
+	_, d := protect(t, newService(t).target("consumers: [{name: shop, reload: ['false'], health: '"+receive(t, 200).URL+"'}]"))
+	d.reconciled(d.rotate(record.Unknown), "the consumer shop was reloaded")
+}
+
+func TestAnApprovalDoesNotFollowEnvToAnotherService(t *testing.T) {
+	t.Parallel()
+	svc := newService(t)
+	s, d := protect(t, svc.target(""))
+	r := d.approved()
+	s.restart()
+	if d.follow(s); d.get(r.ID).State != record.Approved {
+		t.Fatal("a restart alone fenced it")
+	}
+	path := filepath.Join(s.DataDir, "dungeonq.yaml")
+	moved := strings.Replace(string(must(os.ReadFile(path))(t)), "SERVICE: "+svc.dir, "SERVICE: "+newService(t).dir, 1)
+	check(t, os.WriteFile(path, []byte(moved), 0o600))
+	s.restart()
+	d.follow(s)
+	_, err := d.Move(t.Context(), r.ID, "apply")
+	refused(t, err, "REQUEST_FENCED")
+}
+
+func TestARestoreCountsAnUnknownClaimOnce(t *testing.T) {
+	t.Parallel()
+	svc, backup := newService(t), filepath.Join(t.TempDir(), "backup.db")
+	svc.set("lagging", "old")
+	s, d := protect(t, svc.target(""))
+	d.rotate(record.Unknown)
+	s.host("backup", "--out", backup).Want(t, 0)
+	check(t, s.Stop())
+	s.host("restore", backup).Want(t, 0)
+	s.start()
+	if _, all := filesIn(t, s.export()); !strings.Contains(all, `{"generation":1,"storedGeneration":1}`) {
+		t.Error("the target was not read back at generation 1")
+	}
+}
