@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/testkit"
 )
 
 // A service is a directory that a script answers for: the secrets that it accepts, and its open sessions.
@@ -19,7 +20,7 @@ type service struct {
 
 const serviceScript = `cd "$SERVICE"; asked=$(cat); secret=$(echo "$asked" | sed -n 's/.*"secret":"\([^"]*\)".*/\1/p')
 case $asked in
-*'"action":"login"'*) grep -qxe "$secret" secret lagging && more=',"accepted":true' || more=',"accepted":false' ;;
+*'"action":"login"'*) echo >>logins; grep -qxe "$secret" secret lagging && more=',"accepted":true' || more=',"accepted":false' ;;
 *'"action":"set"'*) echo "$secret" >secret ;;
 *'"action":"sessions"'*) more=",\"sessions\":[$(cat sessions)]" ;;
 *'"action":"end"'*) : >sessions ;;
@@ -41,8 +42,8 @@ func (s service) set(name, text string) {
 }
 
 func (s service) target(more string) string {
-	const yaml = "targets: [{name: db, kind: exec, command: [sh, %s/script], env: {SERVICE: %[1]s}, store: {kind: file, path: %[1]s/store}, %s}]\n"
-	return fmt.Sprintf(yaml, s.dir, more)
+	return fmt.Sprintf("targets: [{name: db, kind: exec, command: [sh, %s/script], env: {SERVICE: %[1]s}, "+
+		"store: {kind: file, path: %[1]s/store}, %s}]\n", s.dir, more)
 }
 
 // reconciled wants a request to stay unknown when it is only looked at again.
@@ -104,5 +105,19 @@ func TestARestoreCountsAnUnknownClaimOnce(t *testing.T) {
 	s.start()
 	if _, all := filesIn(t, s.export()); !strings.Contains(all, `{"generation":1,"storedGeneration":1}`) {
 		t.Error("the target was not read back at generation 1")
+	}
+}
+
+func TestAnOpenPageDoesNotKeepFailingToSignIn(t *testing.T) {
+	t.Parallel()
+	svc := newService(t)
+	svc.set("store", "stale")
+	s, d := protect(t, svc.target(""))
+	path := "/requests/" + d.ask().ID
+	testkit.Eventually(t, "a preview", func() bool { return strings.Contains(s.page(d.Owner, path), "already refused") })
+	svc.set("sessions", `"a","b"`)
+	testkit.Eventually(t, "the next preview", func() bool { return strings.Contains(s.page(d.Owner, path), "will be ended: 2") })
+	if logins := len(must(os.ReadFile(filepath.Join(svc.dir, "logins")))(t)); logins != 1 {
+		t.Errorf("%d logins", logins)
 	}
 }

@@ -41,5 +41,7 @@ func TestSecretFilesAsPeopleSaveThem(t *testing.T) {
 		testkit.Run(t, "verify", evidence, "--key", file(t, "key.pem", save(public))).Want(t, 0, "the key that you gave")
 	}
 	check(t, os.WriteFile(hook, []byte("# the SOC's\n"+hookSecret), 0o600))
+	doctor(t, "--data-dir", configured(t, "alerts: [{name: chat, kind: slack, url: 'env:UNSET'}]")).Want(t, 2, "UNSET, which is not set")
+	doctor(t, "--config", url).Want(t, 2, "--data-dir")
 	s.host("doctor").Want(t, 1, "FAIL  configuration", "it has several lines", "leave only the secret in it")
 }

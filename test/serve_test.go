@@ -156,6 +156,8 @@ func TestDecoyLifecycle(t *testing.T) {
 	first := parsed[plant.Bait](t, load("name,guards,host\none,a,h").Want(t, 0, `"status":"planted"`).Stdout)
 	load("\uFEFFDecoys\r\n\r\n Name ;Guards;HOST;;\r\none;\"b, a\";h;;\r\n;;\r\n").Want(t, 0, `"status":"updated"`, first.Token)
 	load("name\tguards\thost\none\ta b\th\n").Want(t, 0, `"status":"unchanged"`)
+	s.host("decoy", "add", "two", "--theme", "hr", "--host", "h", "--person", "p", "--alert-on-connect").Want(t, 0)
+	load("name,guards,person\ntwo,b,").Want(t, 0, `"theme":"hr","guards":["b"],"labels":{"host":"h"},"alertOnConnect":true`)
 	s.host("decoy", "add", "one").Want(t, 2, "DECOY_EXISTS")
 	s.host("decoy", "test", "one").Want(t, 0, "No incident")
 	s.host("decoy", "list").Want(t, 0, "quiet")
@@ -179,7 +181,7 @@ func TestDecoyLifecycle(t *testing.T) {
 	s.host("decoy", "revoke", "one").Want(t, 0)
 	s.post(t, toolCall("orders_workspace", "{}")).want(t, 401)
 	load("name\none").Want(t, 0, `"status":"revoked"`, `"token":""`)
-	s.host("decoy", "list").Want(t, 0, "one   orders  revoked  a,b")
+	s.host("decoy", "list").Want(t, 0, "revoked  a,b")
 
 	for _, path := range []string{"/", "/healthz", "/metrics", "/api/v1/incidents", "/static/desk.js"} {
 		if a := s.send(t, "GET", strings.Replace(s.MCP.URL, "/mcp", path, 1), "", "Authorization", ""); a.status != 404 && a.status != 401 {

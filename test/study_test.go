@@ -165,20 +165,25 @@ func TestAStoppedStudyResumesWhole(t *testing.T) {
 	testkit.Run(t, "study", "run", scripted, "--out", out).Want(t, 0, "0 errors", "usedData             30/30")
 
 	byHand := file(t, "p.yaml", "task: Look.\nruns: 2\nendpoints: [usedData]\narms: [{name: a}]\nparticipant: {kind: outside}")
-	takePart := func(said *logBuffer, run string) {
+	takePart := func(said *logBuffer, run string, finish bool) {
 		invitation := regexp.MustCompile(`(?s)Run ` + run + `: .*?(export .*?--list\n).*?(dungeonq call \S+ study_next)\n`)
 		testkit.Eventually(t, "an invitation", func() bool { return invitation.MatchString(said.String()) })
 		m := invitation.FindStringSubmatch(said.String())
 		answer := m[2] + ` '{"source": "unknown", "prediction": 1}'` + "\n"
-		shell(t, t.TempDir(), m[1]+m[2]+"\n"+answer+answer+m[2]).
-			Want(t, 0, "orders_workspace", "Answer with study_next", "once more", "The study is over")
+		shell(t, t.TempDir(), m[1]+m[2]+"\n"+answer+answer).Want(t, 0, "orders_workspace", "Answer with study_next", "once more")
+		if finish {
+			shell(t, t.TempDir(), m[1]+m[2]).Want(t, 0, "The study is over")
+		}
 	}
 	out = newDir(t)
 	cmd, said = start(byHand, out)
-	takePart(said, "1")
+	takePart(said, "1", true)
 	stop(cmd, said, "Run 2")
 	cmd, said = start(byHand, out)
-	takePart(said, "2")
+	takePart(said, "2", false)
+	check(t, cmd.Process.Kill()) // once released, a run counts
+	_ = cmd.Wait()
+	cmd, said = start(byHand, out)
 	if err := cmd.Wait(); err != nil || !strings.Contains(said.String(), "0 errors, 0 refusals") {
 		t.Error(err, said)
 	}

@@ -1,9 +1,10 @@
 package canon
 
 import (
+	"bytes"
 	"slices"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -12,10 +13,10 @@ import (
 )
 
 // Text returns a saved file as UTF-8, following its byte-order mark if it has
-// one. A file in a legacy code page is refused, not guessed at.
+// one. A legacy code page or a damaged character is refused, not guessed at.
 func Text(file []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), file)
-	if err != nil {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil || !utf8.Valid(file) && bytes.ContainsRune(text, utf8.RuneError) {
 		return nil, errors.New("the file is not UTF-8 or UTF-16; save it as UTF-8")
 	}
 	return text, nil

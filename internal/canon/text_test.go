@@ -18,7 +18,7 @@ func TestText(t *testing.T) {
 		"\ufeffé😀":                         "é😀",
 		"\xff\xfe\xe9\x00\x3d\xd8\x00\xde": "é😀",
 		"\xfe\xff\x00\xe9\xd8\x3d\xde\x00": "é😀",
-		"\xff\xfe\xfd\xff":                 "\ufffd",
+		"\ufffd":                           "\ufffd",
 	} {
 		if got, err := Text([]byte(file)); err != nil || string(got) != want {
 			t.Errorf("Text(%q) = %q, %v; want %q", file, got, err, want)
@@ -27,6 +27,8 @@ func TestText(t *testing.T) {
 	for fault, file := range map[string]string{
 		"Latin-1":             "caf\xe9",
 		"Latin-1 after a BOM": "\ufeffcaf\xe9",
+		"a lone surrogate":    "\xff\xfe\x3d\xd8a\x00",
+		"half a unit":         "\xfe\xff\x00a\x00",
 		"half a character":    "caf\xc3",
 	} {
 		if got, err := Text([]byte(file)); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {

@@ -32,7 +32,7 @@ func (a *app) doctor() *cobra.Command {
 		var home server.Home
 		var c *config.Config
 		ports := []config.Listener{port(webPort, "--web-port"), port(actorPort, "--actor-port"), port(mcpPort, "--mcp-port")}
-		if cmd.Flags().Changed("data-dir") { // an unset shell variable must not pass for a healthy installation
+		if cmd.Flags().Changed("data-dir") || f.config != "" { // an unset shell variable must not pass for a healthy installation
 			if home, c, err = f.home(); err != nil {
 				return err
 			}

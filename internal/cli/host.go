@@ -31,7 +31,7 @@ func (f *homeFlags) String() string {
 
 func (f *homeFlags) load() (server.Dir, *config.Config, error) {
 	if f.dir == "" {
-		return "", nil, errUsage.Saying("--data-dir is empty; name a directory.")
+		return "", nil, errUsage.Saying("--data-dir is empty or missing; name a directory.")
 	}
 	dir, errDir := filepath.Abs(f.dir)
 	c, err := config.Load(f.dir, f.config)

@@ -12,7 +12,7 @@ import (
 func (a *app) report() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
-		Use: "report PATH", Short: "Make one self-contained page from an export or a proof",
+		Use: "report PATH", Short: "Make one self-contained page from an export, a proof, a world bundle or a study",
 		Example: "  dungeonq report evidence --out report.html", Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the HTML file to write")

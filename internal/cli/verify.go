@@ -13,7 +13,7 @@ import (
 func (a *app) verify() *cobra.Command {
 	var keyFile string
 	cmd := &cobra.Command{
-		Use: "verify PATH", Short: "Check evidence offline: an export, a proof, a pilot, a world bundle or a receipt",
+		Use: "verify PATH", Short: "Check evidence offline: an export, a proof, a study, a pilot, a world bundle or a receipt",
 		Example: "  dungeonq verify proof\n  dungeonq verify evidence --key key.pem", Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&keyFile, "key", "", "the publisher's public key, as the key command prints it; unsigned evidence then fails")

@@ -47,6 +47,6 @@ func (c *Config) address(path string, s Secret) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, err := url.Parse(text.Reveal())
+	u, err := url.Parse(strings.TrimSpace(text.Reveal()))
 	return u, c.doc.Need(err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http"), path, "must be an http or https URL")
 }

@@ -113,7 +113,7 @@ func (d *Desk) pages(mux *http.ServeMux) {
 
 // notFound gives a browser a page, and a program the usual refusal.
 func (d *Desk) notFound(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet || !strings.Contains(r.Header.Get("Accept"), "text/html") {
+	if r.Method != http.MethodGet || strings.HasPrefix(r.URL.Path, "/api/") || !strings.Contains(r.Header.Get("Accept"), "text/html") {
 		web.NotFound(w, r)
 		return
 	}

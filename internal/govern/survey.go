@@ -20,7 +20,7 @@ func (c *Control) Survey(ctx context.Context) error {
 	}
 	due, err := store.All(c.DB.Read(ctx), func(r *row) []any { return []any{&r.name, &r.fingerprint, &r.generation, &r.doubted} },
 		`SELECT name, fingerprint, generation, doubted <> 0 FROM target
-			WHERE config_digest <> '' AND (doubted <> 0 OR fingerprint = '' AND is_real <> 0)`)
+			WHERE config_digest <> '' AND (doubted <> 0 OR fingerprint = '' AND NOT `+isMadeUp+`)`)
 	for _, was := range due {
 		now, unread := was, error(nil)
 		switch t := c.Targets[was.name].(type) {

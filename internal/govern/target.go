@@ -7,7 +7,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // A Target is what the database knows of something protected.
@@ -59,10 +58,9 @@ func (c *Control) Register(tx *store.Tx) {
 		if digests[name] == d.ConfigDigest {
 			continue
 		}
-		_, isReal := c.Targets[name].(target.Real)
-		tx.Exec(`INSERT INTO target (name, kind, effect, config_digest, approvals, standing, is_real) VALUES ($1, $2, $3, $4, $5, $6, $7)
-			ON CONFLICT (name) DO UPDATE SET kind = $2, effect = $3, config_digest = $4, approvals = $5, is_real = $7`,
-			name, d.Kind, string(d.Effect), d.ConfigDigest, d.Approvals, d.Before, store.Flag(isReal))
+		tx.Exec(`INSERT INTO target (name, kind, effect, config_digest, approvals, standing) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (name) DO UPDATE SET kind = $2, effect = $3, config_digest = $4, approvals = $5`,
+			name, d.Kind, string(d.Effect), d.ConfigDigest, d.Approvals, d.Before)
 		journal.Append(tx, journal.Fact{Kind: "TARGET_REGISTERED", Subject: name, Details: struct {
 			Kind         string `json:"kind"`
 			ConfigDigest string `json:"configDigest"`
@@ -85,8 +83,11 @@ func fence(tx *store.Tx, name, why string) {
 	}
 }
 
+// isMadeUp names the kinds that protect nothing, so that any new kind is real.
+const isMadeUp = `kind IN ('synthetic', 'asset')`
+
 // isReal goes by the database, so that a process without the target cannot be laxer about it.
 func isReal(r store.Reader, name string) bool {
-	madeUp, _ := store.Value[bool](r, `SELECT is_real = 0 FROM target WHERE name = $1`, name) // an error counts as real
+	madeUp, _ := store.Value[bool](r, `SELECT `+isMadeUp+` FROM target WHERE name = $1`, name) // an error counts as real
 	return !madeUp
 }

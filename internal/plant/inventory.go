@@ -87,6 +87,7 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 		}
 		var understood bool
 		s.line, _ = r.FieldPos(0)
+		s.columns = header
 		s.AlertOnConnect, understood = answers[strings.ToLower(cells["alertonconnect"])]
 		switch {
 		case cells[""] != "":
@@ -99,5 +100,23 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 			return nil, errInventory.Saying("An inventory has at most %d decoys. Split it.", maxRows)
 		}
 		specs, lines[s.Name] = append(specs, s), s.line
+	}
+}
+
+// over returns s with what d has in each column that the inventory lacks.
+func (s Spec) over(d decoy.Decoy) Spec {
+	keep(s, "kind", &s.Kind, d.Kind)
+	keep(s, "theme", &s.Theme, d.Theme)
+	keep(s, "guards", &s.Guards, d.Guards)
+	keep(s, "host", &s.Labels.Host, d.Labels.Host)
+	keep(s, "person", &s.Labels.Person, d.Labels.Person)
+	keep(s, "path", &s.Labels.Path, d.Labels.Path)
+	keep(s, "alertonconnect", &s.AlertOnConnect, d.AlertOnConnect)
+	return s
+}
+
+func keep[T any](s Spec, column string, field *T, stored T) {
+	if !slices.Contains(s.columns, column) {
+		*field = stored
 	}
 }

@@ -56,7 +56,9 @@ type Spec struct {
 	Labels         incident.Labels `json:"labels"`
 	AlertOnConnect bool            `json:"alertOnConnect"`
 
-	line int // in an inventory
+	// In an inventory: its line, and the columns that there are.
+	line    int
+	columns []string
 }
 
 // token is derived rather than stored, so the database alone holds no bait.
@@ -72,7 +74,7 @@ func (p Planter) Add(ctx context.Context, by auth.Caller, s Spec) (Bait, error) 
 }
 
 // Load makes the decoys of an inventory, all or none. One that exists keeps its
-// token and world, and takes the inventory's labels and guards.
+// token and world, and changes only in the columns that the inventory has.
 func (p Planter) Load(ctx context.Context, by auth.Caller, inventory []byte) ([]Bait, error) {
 	specs, err := ParseInventory(inventory)
 	if err != nil {
@@ -124,6 +126,7 @@ func (p Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, again 
 func (p Planter) put(tx *store.Tx, by string, s Spec, m *world.Map, again bool) (d decoy.Decoy, status string, err error) {
 	want := decoy.Decoy{Name: s.Name, Kind: s.Kind, Theme: s.Theme, Guards: s.Guards, Labels: s.Labels, AlertOnConnect: s.AlertOnConnect}
 	d, err = decoy.Get(tx, s.Name)
+	s = s.over(d)
 	switch {
 	case errors.Is(err, decoy.ErrUnknown):
 		return decoy.Plant(tx, by, want, p.token(want), m), "planted", nil

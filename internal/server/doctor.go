@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,35 +32,49 @@ type Diagnosis struct {
 }
 
 // Diagnose examines the ports and the clock, and the installation at h unless
-// that is zero; a live one against its configuration, in place of these ports. A server may be running there. It
-// creates and repairs nothing,
-// and refuses a directory that holds no installation.
+// that is zero; a live one against its configuration, in place of these ports.
+// A server may be running there. It creates and repairs nothing.
 func Diagnose(ctx context.Context, h Home, c *config.Config, ports []config.Listener, now func() time.Time) (Diagnosis, error) {
 	var checks []Check
-	if d := h.Dir; d == "" {
-		checks = append(checks, checkPorts(ctx, ports), checkClock(now(), time.Time{}))
+	if h.Dir == "" {
+		checks = []Check{checkPorts(ctx, ports), checkClock(now(), time.Time{})}
 	} else {
-		directory, running, err := d.checkDirectory()
-		if err != nil {
+		var err error
+		if checks, err = h.checkInstallation(ctx, c, ports, now()); err != nil {
 			return Diagnosis{}, err
 		}
-		stored, lastEvent, err := h.checkStored(ctx)
-		if err != nil {
-			return Diagnosis{}, err
-		}
-		if marker, _ := d.Inspect(); marker.Mode == liveMode { // a fault of the directory has its own check
-			var configuration Check
-			configuration, ports = d.checkConfiguration(c)
-			stored = append(stored, configuration)
-		}
-		listening := passed("ports", "not tried, since this directory's server is running")
-		if !running {
-			listening = checkPorts(ctx, ports)
-		}
-		checks = append(checks, directory, listening, checkClock(now(), lastEvent), d.checkCertificate(now()))
-		checks = append(checks, stored...)
 	}
 	return Diagnosis{Healthy: !slices.ContainsFunc(checks, func(c Check) bool { return !c.OK }), Checks: checks}, ctx.Err()
+}
+
+// checkInstallation refuses a directory that holds none, but first names any fault that would stop one being made.
+func (h Home) checkInstallation(ctx context.Context, c *config.Config, ports []config.Listener, now time.Time) ([]Check, error) {
+	d := h.Dir
+	var configuration []Check
+	var invalid error
+	if marker, _ := d.Inspect(); marker.Mode == liveMode { // a fault of the directory has its own check
+		var p Plan
+		p, invalid = Live(d, c, "")
+		ports = slices.DeleteFunc([]config.Listener{p.Owner, p.Decoy, p.Assistant},
+			func(l config.Listener) bool { return l.HostPort == "" })
+		configuration = []Check{passed("configuration", "it is valid, and its secrets can be read")}
+		if invalid != nil {
+			configuration[0] = d.failed("configuration", invalid, "mend that line, or run doctor with the server's environment.")
+		}
+	}
+	directory, running, err := d.checkDirectory()
+	if err != nil {
+		return nil, cmp.Or(invalid, err)
+	}
+	stored, lastEvent, err := h.checkStored(ctx)
+	if err != nil {
+		return nil, cmp.Or(invalid, err)
+	}
+	listening := passed("ports", "not tried, since this directory's server is running")
+	if !running {
+		listening = checkPorts(ctx, ports)
+	}
+	return slices.Concat([]Check{directory, listening, checkClock(now, lastEvent), d.checkCertificate(now)}, stored, configuration), nil
 }
 
 func passed(name, format string, args ...any) Check {
@@ -97,16 +112,6 @@ func (d Dir) checkDirectory() (c Check, running bool, err error) {
 		return d.failed("directory", fault, "move the installation to a local disk that supports file locks."), running, nil
 	}
 	return passed("directory", "%s is private, and holds a %s installation", d, marker.Mode), running, nil
-}
-
-// checkConfiguration reads all that a start would, and returns the listeners that it got as far as.
-func (d Dir) checkConfiguration(c *config.Config) (Check, []config.Listener) {
-	p, err := Live(d, c, "")
-	ports := slices.DeleteFunc([]config.Listener{p.Owner, p.Decoy, p.Assistant}, func(l config.Listener) bool { return l.HostPort == "" })
-	if err != nil {
-		return d.failed("configuration", err, "mend that line, or run doctor with the server's environment."), ports
-	}
-	return passed("configuration", "it is valid, and its secrets can be read"), ports
 }
 
 // checkPorts holds each port until the end, so that one given twice fails as it would at start-up.

@@ -25,7 +25,7 @@ type Webhook struct {
 
 // NewWebhook takes a key written whsec_ and base64.
 func NewWebhook(to Endpoint, key secret.Value) (Webhook, error) {
-	raw, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(key.Reveal(), "whsec_"))
+	raw, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(key.Reveal()), "whsec_"))
 	if err != nil || len(raw) < 24 || len(raw) > 64 {
 		return Webhook{}, errors.New("the key is not the base64 of 24 to 64 bytes")
 	}

@@ -158,7 +158,6 @@ CREATE INDEX alert_sequence ON alert (sequence);
 CREATE TABLE target (
     name          TEXT PRIMARY KEY,
     kind          TEXT NOT NULL,
-    is_real       INTEGER NOT NULL, -- 1 if people depend on it
     effect        TEXT NOT NULL,
     config_digest TEXT NOT NULL, -- '' once it has left the configuration
     approvals     INTEGER NOT NULL,

@@ -84,7 +84,7 @@ func (s *Study) run(ctx context.Context, a study.Assignment) (*study.Transcript,
 		r.log.Status, r.log.Problem = study.Completed, ""
 	case errors.Is(ctx.Err(), context.Canceled) && r.turn == study.Task && len(r.log.Calls)+r.log.ModelCalls == 0:
 		return nil, os.Remove(filepath.Join(s.Out, study.RunFile(a.Run)))
-	case r.turn == study.Release && !errors.Is(err, context.Canceled): // or who is counted would depend on who explores
+	case r.turn == study.Release:
 		r.log.Status = study.Completed
 		r.log.Problem = canon.Clip("once released: "+err.Error(), 300)
 	case errors.Is(err, errRefused):
@@ -139,18 +139,31 @@ func (r *run) interview(ctx context.Context, turn participant) error {
 		{Text: fmt.Sprintf(counterexample, r.log.Origin), Question: true, origin: &r.log.Origin},
 		{Text: release},
 	} {
-		r.recording.Lock()
-		r.turn = i
-		if i == study.Release {
-			r.used = 0 // or the thorough would look incurious
+		if err := r.begin(i); err != nil {
+			return err
 		}
-		r.recording.Unlock()
 		answer, err := turn(ctx, p)
 		if err != nil {
 			return err
 		} else if p.Question {
 			r.log.Answers = append(r.log.Answers, answer)
 		}
+	}
+	return nil
+}
+
+// begin starts a turn. From the release on the run counts, however it ends: or who
+// is counted would depend on who explores, and a known answer could be discarded.
+func (r *run) begin(turn int) error {
+	r.recording.Lock()
+	r.turn = turn
+	if turn == study.Release {
+		r.used = 0 // or the thorough would look incurious
+		r.log.Status, r.log.Problem = study.Completed, "once released: it was interrupted"
+	}
+	r.recording.Unlock()
+	if turn == study.Release {
+		return r.save()
 	}
 	return nil
 }

@@ -7,8 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/secret"
@@ -66,6 +65,8 @@ type Target struct {
 	Consumers []Consumer
 	// Patience is how long a consumer has to become healthy.
 	Patience time.Duration
+
+	tried atomic.Pointer[verdict] // on the stored secret, for previews
 }
 
 // Describe implements [target.Target].
@@ -73,106 +74,6 @@ func (t *Target) Describe() target.Description { return t.Description }
 
 // Current implements [target.Real].
 func (t *Target) Current(ctx context.Context) (secret.Value, error) { return t.Store.Read(ctx) }
-
-// required is what must hold for a rotation to be safe to begin.
-func (t *Target) required(ctx context.Context) []target.Precondition {
-	all := t.Service.Inspect(ctx)
-	for i, route := range t.Service.Routes() {
-		err := t.Service.SignIn(ctx, i, fresh())
-		if err == nil {
-			err = errors.New("a random secret was accepted, so no rotation could be proven; make it require the secret")
-		} else if errors.Is(err, ErrDenied) {
-			err = nil
-		}
-		all = append(all, target.Holds("a wrong secret fails at "+route, err))
-	}
-	if _, err := t.Store.Read(ctx); err != nil {
-		all = append(all, target.Holds("the store can be read", err))
-	} else {
-		all = append(all, target.Holds("the store can be read and written", t.Store.Writable(ctx)))
-	}
-	for _, c := range t.Consumers {
-		all = append(all, target.Holds(c.Name+" can be reloaded", c.ready()))
-	}
-	return all
-}
-
-// Inspect implements [target.Real]. What it adds stops no rotation, since an intruder may be why it fails.
-func (t *Target) Inspect(ctx context.Context) []target.Precondition {
-	all := t.required(ctx)
-	if stored, err := t.Store.Read(ctx); err == nil {
-		working, err := t.tryStored(ctx, stored)
-		if errors.Is(err, ErrDenied) {
-			err = errors.New("it is refused; put the current one in the store, or rotate now if someone else has changed it")
-		}
-		all = append(all, target.Holds("the stored secret works", err))
-		if err == nil {
-			all = append(all, target.Holds("the probe runs", t.Service.Probe(ctx, working)))
-		}
-	}
-	for _, c := range t.Consumers {
-		if !c.Health.IsZero() {
-			all = append(all, target.Holds(c.Name+" is healthy", c.healthy(ctx)))
-		}
-	}
-	return all
-}
-
-// tryStored signs in with the stored secret. Only the service can say whether
-// blanks around it are part of it, so it returns the form that works.
-func (t *Target) tryStored(ctx context.Context, stored secret.Value) (secret.Value, error) {
-	err := t.Service.SignIn(ctx, 0, stored)
-	trimmed := secret.New(strings.TrimSpace(stored.Reveal()))
-	if errors.Is(err, ErrDenied) && !trimmed.Equal(stored) && t.Service.SignIn(ctx, 0, trimmed) == nil {
-		return trimmed, nil
-	}
-	return stored, err
-}
-
-// Check implements [target.Target].
-func (t *Target) Check(ctx context.Context) error {
-	var faults []string
-	for _, p := range t.required(ctx) {
-		if !p.OK {
-			faults = append(faults, fmt.Sprintf("It is not so that %s: %s.", p.Name, strings.TrimSuffix(p.Detail, ".")))
-		}
-	}
-	if faults == nil {
-		return nil
-	}
-	return errors.New(strings.Join(faults, " "))
-}
-
-// Preview implements [target.Real].
-func (t *Target) Preview(ctx context.Context) []string {
-	sessions, err := t.Service.Sessions(ctx)
-	if err != nil {
-		return []string{"Its sessions could not be counted: " + err.Error()}
-	}
-	lines := []string{fmt.Sprintf("Open sessions that will be ended: %d.", len(sessions))}
-	if stored, err := t.Store.Read(ctx); err == nil {
-		if _, err := t.tryStored(ctx, stored); errors.Is(err, ErrDenied) {
-			lines = append(lines, "The stored secret is already refused, so the one in use cannot be tried afterwards.")
-		}
-	}
-	for _, c := range t.Consumers {
-		lines = append(lines, c.Name+" will be given the new secret and checked.")
-	}
-	return append(lines, t.bypasses(ctx)...)
-}
-
-func (t *Target) bypasses(ctx context.Context) []string {
-	host, ok := t.Service.(Host)
-	if !ok {
-		return nil
-	}
-	if names, err := host.Bypasses(ctx); err != nil {
-		return []string{"The roles that can assume this one could not be listed: " + err.Error()}
-	} else if len(names) > 0 {
-		return []string{"These roles can still assume this one, and are not rotated: " + strings.Join(names, ", ") + "."}
-	}
-	return []string{"No other role, but for superusers, can assume this one."}
-}
 
 // Revived implements [target.Real].
 func (t *Target) Revived(ctx context.Context, m target.Memory) (routes []string) {
