@@ -153,6 +153,8 @@ func TestDecoyLifecycle(t *testing.T) {
 	}
 	load("name,guards\nok,a\nbad,c").Want(t, 2, "Line 3", "no target named")
 	load("name,hots\nok,a").Want(t, 2, "hots")
+	load("name,host\n").Want(t, 2, "no row under the header")
+	load("name,host\n,h").Want(t, 2, "Line 2: This row has no name")
 	first := parsed[plant.Bait](t, load("name,guards,host\none,a,h").Want(t, 0, `"status":"planted"`).Stdout)
 	load("\uFEFFDecoys\r\n\r\n Name ;Guards;HOST;;\r\none;\"b, a\";h;;\r\n;;\r\n").Want(t, 0, `"status":"updated"`, first.Token)
 	load("name\tguards\thost\none\ta b\th\n").Want(t, 0, `"status":"unchanged"`)

@@ -55,14 +55,16 @@ func ParseInventory(file []byte) ([]Spec, error) {
 func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 	for i, name := range header {
 		if name != "" && (!slices.Contains(columns, name) || slices.Index(header, name) != i) {
-			return nil, errInventory.Saying("The column %q is unknown or repeated. The columns are %s.",
+			return nil, errInventory.Saying("The column %q is unknown or repeated; rename or remove it. The columns are %s.",
 				canon.Clip(name, 60), strings.Join(columns, ", "))
 		}
 	}
 	lines := map[string]int{}
 	for {
 		row, err := r.Read()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) && len(specs) == 0 {
+			return nil, errInventory.Saying("There is no row under the header. Add one for each decoy.")
+		} else if errors.Is(err, io.EOF) {
 			return specs, nil
 		} else if err != nil {
 			return nil, errInventory.Saying("%v. Nothing was loaded.", err)
@@ -92,6 +94,8 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 		switch {
 		case cells[""] != "":
 			return nil, s.at(errInventory.Saying("A cell is under no heading. Quote any value that holds the separator."))
+		case s.Name == "":
+			return nil, s.at(errInventory.Saying("This row has no name. Give it one."))
 		case !understood:
 			return nil, s.at(errInventory.Saying("alertOnConnect is yes or no."))
 		case lines[s.Name] != 0:
