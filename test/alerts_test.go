@@ -2,13 +2,16 @@ package test
 
 import (
 	"fmt"
+	"net"
 	"net/http"
+	"net/textproto"
 	"net/url"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -242,5 +245,67 @@ func BenchmarkContactToWebhook(b *testing.B) {
 			slices.Sort(delays)
 			b.ReportMetric(float64(delays[len(delays)*99/100].Microseconds())/1000, "p99-ms")
 		})
+	}
+}
+
+func TestAChangedConfigurationLosesNoAlertAndHidesNoGuard(t *testing.T) {
+	t.Parallel()
+	gone, next := receive(t, 410), receive(t, 200)
+	s := serve(t, "%s", practice+gone.webhook())
+	s.plant("first")
+	s.use("User-Agent", "go.t.co/abc")
+	testkit.Eventually(t, "a final failure", func() bool { return onlyIncident(t, s.owner()).Alerts[0].State == "FAILED" })
+	s.plant("second", "--guards", "db")
+	s.reconfigure(practice+gone.webhook(), strings.Replace(next.webhook(), "soc", "other", 1))
+	next.await(t, "Client: go[.]t[.]co/abc")
+	s.use()
+	next.await(t, "No longer configured: db")
+	if !strings.Contains(s.page(s.owner(), "/"), "A decoy guards db, which is no longer configured") {
+		t.Error("the desk does not warn")
+	}
+}
+
+func TestOneMailboxSilencesAndFloodsNoOther(t *testing.T) {
+	t.Parallel()
+	relay := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer relay.Close()
+	var taken logBuffer
+	var full atomic.Int32
+	converse := func(c *textproto.Conn) {
+		defer c.Close()
+		var to string
+		for reply := "220 ready"; c.PrintfLine("%s", reply) == nil; {
+			line, err := c.ReadLine()
+			reply = "250 2.0.0 ok"
+			switch {
+			case err != nil:
+				return
+			case strings.Contains(line, "<gone@"):
+				reply = "550 5.1.1 unknown"
+			case strings.Contains(line, "<full@") && full.Add(1) <= 3:
+				reply = "452 4.2.2 full"
+			case strings.HasPrefix(line, "RCPT"):
+				to += strings.TrimPrefix(line, "RCPT TO:")
+			case line == "DATA":
+				_ = c.PrintfLine("354 go on")
+				_, _ = c.ReadDotLines()
+				fmt.Fprint(&taken, to)
+			case line == "QUIT":
+				reply = "221 bye"
+			}
+		}
+	}
+	go func() {
+		for c, err := relay.Accept(); err == nil; c, err = relay.Accept() {
+			go converse(textproto.NewConn(c))
+		}
+	}()
+	s := serve(t, "alerts: [{name: mail, kind: smtp, host: 127.0.0.1, port: %d, security: none, from: dq@example.com, "+
+		"to: [full@example.com, gone@example.com, soc@example.com]}]", relay.Addr().(*net.TCPAddr).Port)
+	s.plant("ci")
+	s.use()
+	testkit.Eventually(t, "the full mailbox to empty", func() bool { return strings.Contains(taken.String(), "full@") })
+	if got := taken.String(); got != "<soc@example.com><full@example.com>" {
+		t.Error(got)
 	}
 }

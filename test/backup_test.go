@@ -90,7 +90,7 @@ func TestARestoreIntoPostgres(t *testing.T) {
 func TestPrunedEvidenceStillVerifies(t *testing.T) {
 	t.Parallel()
 	lab, o, first, second := twoIncidents(t)
-	lab.host("prune", "--days", "1").Want(t, 0, "dropped: 0")
+	lab.host("prune", "--days", "1").Want(t, 0, "of 0 incidents")
 	lab.host("prune", "--days", "0", "--json").Want(t, 0, `["`+first+`"]`)
 	if len(callsAt(t, o, "/incidents/"+first)) != 0 || len(callsAt(t, o, "/incidents/"+second)) == 0 {
 		t.Error("the wrong calls were dropped")
@@ -107,4 +107,36 @@ func TestPrunedEvidenceStillVerifies(t *testing.T) {
 			`"`+journal.Leaf(hidden.Stream, second, hidden.Body).String()+`"`, hidden.Position)
 	})
 	lab.host("doctor").Want(t, 1, "no record of it")
+}
+
+func TestALostDatabaseIsNotStartedAfreshAndARestoreCanBeUndone(t *testing.T) {
+	t.Parallel()
+	s := launch(t, "serve", "--data-dir", configured(t, freePorts))
+	backup := s.backup()
+	s.plant("later")
+	testkit.Eventually(t, "a checkpoint", func() bool { _, err := os.Stat(server.Dir(s.DataDir).AnchorFile()); return err == nil })
+	s.Kill() // which leaves the decoy in the write-ahead log
+	s.host("restore", backup).Want(t, 0)
+	s.host("decoy", "list").Want(t, 0, "There are no decoys")
+	check(t, os.Remove(server.Dir(s.DataDir).DatabaseFile()))
+	s.host("serve").Want(t, 2, "its database is missing")
+	s.host("restore", must(filepath.Glob(s.DataDir + "/replaced-*.db"))(t)[0]).Want(t, 0)
+	s.host("decoy", "list").Want(t, 0, "later")
+}
+
+func TestARevokedDecoysConnectionsCanBePruned(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "limits: {calls: 3}")
+	s.plant("sound")
+	s.plant("noisy")
+	for range 4 {
+		s.post(t, rpc("ping", "{}")).want(t, 200)
+	}
+	s.host("decoy", "test", "sound").Want(t, 0)
+	s.host("decoy", "revoke", "noisy").Want(t, 0)
+	s.host("prune", "--days", "0").Want(t, 0, "1 revoked decoy")
+	if left := callsAt(t, s.owner(), "/decoys/noisy"); len(left) != 0 {
+		t.Error(left)
+	}
+	testkit.Run(t, "verify", s.export()).Want(t, 0)
 }

@@ -84,10 +84,7 @@ func TestAnApprovalDoesNotFollowEnvToAnotherService(t *testing.T) {
 	if d.follow(s); d.get(r.ID).State != record.Approved {
 		t.Fatal("a restart alone fenced it")
 	}
-	path := filepath.Join(s.DataDir, "dungeonq.yaml")
-	moved := strings.Replace(string(must(os.ReadFile(path))(t)), "SERVICE: "+svc.dir, "SERVICE: "+newService(t).dir, 1)
-	check(t, os.WriteFile(path, []byte(moved), 0o600))
-	s.restart()
+	s.reconfigure("SERVICE: "+svc.dir, "SERVICE: "+newService(t).dir)
 	d.follow(s)
 	_, err := d.Move(t.Context(), r.ID, "apply")
 	refused(t, err, "REQUEST_FENCED")

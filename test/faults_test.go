@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/testkit"
 )
@@ -97,14 +98,20 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 func outage(t *testing.T, s *running, begin, end func()) {
 	t.Helper()
 	s.use()
-	before := onlyIncident(t, s.owner()).Calls
+	o := s.owner()
+	before := onlyIncident(t, o).Calls
 	begin()
 	if s.viewed() {
 		t.Error("a call was served that could not be stored")
 	}
 	end()
 	testkit.Eventually(t, "recovery", s.viewed)
-	if after := onlyIncident(t, s.owner()).Calls; after != before+1 {
+	var incidents []incident.Incident
+	testkit.Eventually(t, "the desk", func() bool { // for a second, the pool may still hand out a dead connection
+		incidents, _ = o.Incidents(t.Context())
+		return len(incidents) == 1
+	})
+	if after := incidents[0].Calls; after != before+1 {
 		t.Errorf("%d calls became %d", before, after)
 	}
 	testkit.Run(t, "verify", s.export()).Want(t, 0)

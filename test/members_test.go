@@ -12,6 +12,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 const chosenPassword = "a password of their own"
@@ -96,9 +97,13 @@ func TestMembers(t *testing.T) {
 
 	r := must(drive.Post[record.Request](ctx, o.Client, "/requests", form{"target": "api-orders"}))(t)
 	must(second.Approve(ctx, r.ID, drive.Credentials{Password: chosenPassword, ManifestDigest: r.ManifestDigest}))(t)
+	issued := must(drive.Post[form](ctx, second.Client, "/tokens", form{"name": "far", "kind": "observer", "password": chosenPassword}))(t)
+	witness := web.Client{HTTP: second.HTTP, URL: second.URL, Token: secret.New(issued["token"])}
+	check(t, witness.Do(ctx, "GET", "/observer/checkpoint", nil, nil))
 	check(t, postForm(t, o, "/members/second/role", form{"role": "auditor", "password": lab.password}))
 	_, err := o.Move(ctx, r.ID, "apply")
 	refused(t, err, "REQUEST_FENCED")
+	refused(t, witness.Do(ctx, "GET", "/observer/checkpoint", nil, nil), "UNAUTHORIZED")
 	refused(t, postForm(t, second, "/requests", form{"target": "api-orders"}), "ROLE_FORBIDDEN")
 	refused(t, postForm(t, second, "/invitations/accept", form{"token": pending["token"], "password": chosenPassword}),
 		"INVITATION_INVALID")

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -124,4 +125,13 @@ func daemon(t testing.TB, cmd *exec.Cmd, port string) {
 		c, err := net.Dial("tcp", "127.0.0.1:"+port)
 		return err == nil && c.Close() == nil
 	})
+}
+
+// reconfigure restarts the server with one change to its configuration.
+func (s *running) reconfigure(from, to string) {
+	path := filepath.Join(s.DataDir, "dungeonq.yaml")
+	check(s.t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(path))(s.t), []byte(from), []byte(to), 1), 0o600))
+	token := s.MCP.Token
+	s.restart()
+	s.MCP.Token = token
 }

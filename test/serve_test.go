@@ -218,6 +218,10 @@ func TestPublicNamesAndCertificates(t *testing.T) {
 		t.Errorf("behind a proxy, anyone reads %.100s", metrics)
 	}
 
+	s.reconfigure("orders-api", "moved")
+	s.use("Host", "moved.example")
+	s.use("Host", "orders-api.example")
+
 	before := install()
 	secure := serve(t, "tls: {decoy: {cert: %s/cert, key: %[1]s/key}}", certificates)
 	secure.plant("a")

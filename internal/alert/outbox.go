@@ -50,8 +50,8 @@ type Outbox struct {
 func NewOutbox(db *store.DB) *Outbox { return &Outbox{db: db, raised: make(chan struct{})} }
 
 // Register makes channels the ones that alerts go to, from any process, with
-// links to the desk at this URL. Whatever is waiting is due at once, since a
-// start often follows a crash or a mended channel.
+// links to the desk at this URL. A start often follows a crash or a mended channel, so
+// whatever is waiting is due at once, and so is a recent alert that every channel failed.
 func Register(tx *store.Tx, channels []Channel, desk string) {
 	store.Set(tx, "desk url", desk)
 	old, err := Channels(tx)
@@ -67,6 +67,28 @@ func Register(tx *store.Tx, channels []Channel, desk string) {
 		tx.Exec(`INSERT INTO channel (name, kind) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET kind = $2`, c.Name, c.Kind)
 	}
 	tx.Exec(`UPDATE alert SET due_at = $1 WHERE state = 'PENDING'`, tx.Millis())
+	since := tx.Now.Add(-giveUpAfter).UnixMilli()
+	lost, err := store.All(tx, func(m *Message) []any { return []any{store.JSON(m)} },
+		`SELECT DISTINCT message FROM alert lost WHERE state = 'FAILED' AND set_at > $1
+		AND NOT EXISTS (SELECT 1 FROM alert WHERE id = lost.id AND state <> 'FAILED')`, since)
+	tx.Fail(err)
+	for _, m := range lost {
+		if m.At > since {
+			queue(tx, m)
+		}
+	}
+}
+
+// queue makes m due on every channel.
+func queue(tx *store.Tx, m Message) {
+	channels, err := store.All(tx, store.Column[string], `SELECT name FROM channel`)
+	tx.Fail(err)
+	for _, channel := range channels {
+		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at, set_at)
+			VALUES ($1, $2, $3, $4, $5, 'PENDING', $6, $6)
+			ON CONFLICT (id, channel) DO UPDATE SET state = 'PENDING', due_at = $6, set_at = $6`,
+			m.ID, channel, m.EventID, m.Incident, string(canon.JSON(m)), tx.Millis())
+	}
 }
 
 // Raise queues m on every channel, if and when tx commits.
@@ -78,13 +100,7 @@ func (o *Outbox) Raise(tx *store.Tx, m Message) {
 		m.Path = "/incidents/" + m.Incident
 	}
 	m.Link = desk + cmp.Or(m.Path, "/")
-	channels, err := store.All(tx, store.Column[string], `SELECT name FROM channel`)
-	tx.Fail(err)
-	for _, channel := range channels {
-		tx.Exec(`INSERT INTO alert (id, channel, sequence, incident, message, state, due_at, set_at)
-			VALUES ($1, $2, $3, $4, $5, 'PENDING', $6, $6)`,
-			m.ID, channel, m.EventID, m.Incident, string(canon.JSON(m)), m.At)
-	}
+	queue(tx, m)
 	tx.AfterCommit(func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()

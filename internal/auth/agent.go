@@ -50,7 +50,8 @@ func (a Agent) Authorize(r store.Reader, right Right) (string, error) {
 
 // Enrol stores a program's token, unless its name has one already.
 func Enrol(tx *store.Tx, kind Kind, name string, token secret.Value) bool {
-	return tx.Exec(`INSERT INTO agent VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, name, string(kind), token.Hash(), tx.Millis()) == 1
+	return tx.Exec(`INSERT INTO agent (name, kind, token_hash, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		name, string(kind), token.Hash(), tx.Millis()) == 1
 }
 
 // LocalObserver names the token of the Observer that a server runs itself.
@@ -66,12 +67,13 @@ type Token struct {
 	Name      string `json:"name"`
 	Kind      Kind   `json:"kind"`
 	CreatedAt int64  `json:"createdAt"`
+	IssuedBy  string `json:"issuedBy"`
 }
 
 // Tokens returns them all, by name.
 func Tokens(r store.Reader) ([]Token, error) {
-	return store.All(r, func(t *Token) []any { return []any{&t.Name, &t.Kind, &t.CreatedAt} },
-		`SELECT name, kind, created_at FROM agent ORDER BY name`)
+	return store.All(r, func(t *Token) []any { return []any{&t.Name, &t.Kind, &t.CreatedAt, &t.IssuedBy} },
+		`SELECT name, kind, created_at, issued_by FROM agent ORDER BY name`)
 }
 
 // IssueToken makes a named token. Only its hash is kept.
@@ -86,6 +88,7 @@ func (p *People) IssueToken(ctx context.Context, s Session, proof Proof, kind Ki
 		if !Enrol(tx, kind, name, token) {
 			return errNameTaken.Saying("A token has that name. Choose another, or revoke it first.")
 		}
+		tx.Swap(`UPDATE agent SET issued_by = $1 WHERE name = $2`, s.member.Name, name)
 		p.changed(tx, "TOKEN_ISSUED", string(kind)+":"+name, change{By: s.member.Name})
 		return nil
 	}); err != nil {
@@ -97,11 +100,18 @@ func (p *People) IssueToken(ctx context.Context, s Session, proof Proof, kind Ki
 // RevokeToken ends a token at once.
 func (p *People) RevokeToken(ctx context.Context, s Session, name string) error {
 	return As(ctx, p.db, s, Decide, func(tx *store.Tx, by string) error {
-		if name == LocalObserver || tx.Exec(`DELETE FROM agent WHERE name = $1`, name) == 0 {
+		if name == LocalObserver || !p.revoke(tx, name, by) {
 			return errNoToken
 		}
-		tx.Exec(`DELETE FROM observer WHERE name = $1`, string(Observer)+":"+name)
-		p.changed(tx, "TOKEN_REVOKED", name, change{By: by})
 		return nil
 	})
+}
+
+func (p *People) revoke(tx *store.Tx, name, by string) bool {
+	if tx.Exec(`DELETE FROM agent WHERE name = $1`, name) == 0 {
+		return false
+	}
+	tx.Exec(`DELETE FROM observer WHERE name = $1`, string(Observer)+":"+name)
+	p.changed(tx, "TOKEN_REVOKED", name, change{By: by})
+	return true
 }

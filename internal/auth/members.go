@@ -60,7 +60,7 @@ func (p *People) assign(tx *store.Tx, s Session, id string, role Role) error {
 		return store.Keep(ErrSecondOwner)
 	}
 	if m.Role == Owner {
-		p.distrust(tx, m)
+		p.distrust(tx, m, s.member.Name)
 	}
 	if role != "" {
 		tx.Swap(`UPDATE member SET role = $1 WHERE id = $2`, string(role), m.ID)
@@ -73,8 +73,13 @@ func (p *People) assign(tx *store.Tx, s Session, id string, role Role) error {
 	return nil
 }
 
-// distrust undoes what an Owner set going that has not yet happened.
-func (p *People) distrust(tx *store.Tx, m Member) {
+// distrust undoes what an Owner set going that has not yet happened, and revokes the tokens that they saw.
+func (p *People) distrust(tx *store.Tx, m Member, by string) {
+	tokens, err := store.All(tx, store.Column[string], `SELECT name FROM agent WHERE issued_by = $1 ORDER BY name`, m.Name)
+	tx.Fail(err)
+	for _, name := range tokens {
+		p.revoke(tx, name, by)
+	}
 	tx.Exec(`DELETE FROM member WHERE password = '' AND invited_by = $1`, m.ID)
 	tx.Exec(`DELETE FROM motion WHERE moved_by = $1`, m.ID)
 	if p.Distrusted != nil {

@@ -22,7 +22,7 @@ func (p *People) Recover(ctx context.Context, _ Host, name string) (secret.Value
 			g.hash, g.tag, m.ID)
 		tx.Exec(`DELETE FROM throttle WHERE bucket = $1`, "holder "+m.ID)
 		forget(tx, m)
-		p.distrust(tx, m)
+		p.distrust(tx, m, "host")
 		p.changed(tx, "ACCOUNT_RECOVERED", m.Name, change{By: "host"})
 		return nil
 	})

@@ -75,7 +75,7 @@ func (c *Config) posted(at string, a Alert) (alert.Sender, error) {
 }
 
 func (c *Config) mailed(at string, a Alert) (_ alert.Sender, err error) {
-	m := channel.Mail{Host: a.Host, Port: int(a.Port), Security: a.Security, Username: a.Username, From: a.From, To: a.To}
+	m := &channel.Mail{Host: a.Host, Port: int(a.Port), Security: a.Security, Username: a.Username, From: a.From, To: a.To}
 	if m.Security == "" && a.Port == 465 {
 		m.Security = channel.ImplicitTLS
 	}

@@ -33,7 +33,7 @@ type invitation struct {
 
 func (d *Desk) invite(c *call, in inviteBody) (invitation, error) {
 	token, err := d.People.Invite(c.ctx(), c.session, in.Proof, in.Username, in.Role)
-	return invitation{token.Reveal(), "https://" + c.Host + "/join#" + token.Reveal()}, err
+	return invitation{token.Reveal(), d.URL + "/join#" + token.Reveal()}, err
 }
 
 type acceptBody struct {

@@ -31,6 +31,7 @@ type Desk struct {
 	Notary        journal.Notary
 	People        *auth.People
 	Control       *govern.Control
+	URL           string // as members reach it
 	Site          web.Site
 	Planter       plant.Planter
 	Metrics       http.Handler

@@ -29,5 +29,9 @@ func (d *Desk) warnings(c *call) (all []string, err error) {
 	for _, name := range revived {
 		all = append(all, "A replaced secret of "+name+" is live again. Rotate it again.")
 	}
-	return all, cmp.Or(err, errChannels, errRevived)
+	orphaned, errOrphaned := govern.Orphaned(c.read)
+	for _, name := range orphaned {
+		all = append(all, "A decoy guards "+name+", which is no longer configured. Put it back, or load new guards from an inventory.")
+	}
+	return all, cmp.Or(err, errChannels, errRevived, errOrphaned)
 }

@@ -89,13 +89,16 @@ func (c *Control) admissible(tx *store.Tx, p Proposal) error {
 	return nil
 }
 
-// ProposeFor makes an incident's request for each of its targets that is still configured.
-func ProposeFor(tx *store.Tx, incidentID string, targets []string) {
+// ProposeFor makes an incident's request for each of its targets, and returns those that are no longer configured.
+func ProposeFor(tx *store.Tx, incidentID string, targets []string) (gone []string) {
 	for _, name := range targets {
-		if _, err := propose(tx, "contact", Proposal{Target: name, IncidentID: incidentID}); !errors.Is(err, ErrNoTarget) {
+		if _, err := propose(tx, "contact", Proposal{Target: name, IncidentID: incidentID}); errors.Is(err, ErrNoTarget) {
+			gone = append(gone, name)
+		} else {
 			tx.Fail(err)
 		}
 	}
+	return gone
 }
 
 func propose(tx *store.Tx, by string, p Proposal) (record.Request, error) {

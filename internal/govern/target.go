@@ -34,6 +34,12 @@ func Targets(r store.Reader) ([]Target, error) {
 	return store.All(r, (*Target).columns, selectTarget+`ORDER BY name`)
 }
 
+// Orphaned names the targets that have left the configuration, and that a decoy still guards.
+func Orphaned(r store.Reader) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT name FROM target WHERE config_digest = ''
+		AND EXISTS (SELECT 1 FROM decoy WHERE revoked_at = 0 AND guards LIKE '%"' || replace(target.name, '_', '!_') || '"%' ESCAPE '!')`)
+}
+
 func getTarget(r store.Reader, name string) (Target, error) {
 	t, err := store.One(r, (*Target).columns, selectTarget+`AND name = $1`, name)
 	return t, store.Or(err, ErrNoTarget)

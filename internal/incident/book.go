@@ -18,9 +18,9 @@ import (
 type Book struct {
 	Policy
 	Outbox *alert.Outbox
-	// Propose asks for a response on each target. It is all that a contact can
-	// make governance do.
-	Propose func(tx *store.Tx, incident string, targets []string)
+	// Propose asks for a response on each target, and returns those that are no longer
+	// configured. It is all that a contact can make governance do.
+	Propose func(tx *store.Tx, incident string, targets []string) (gone []string)
 }
 
 // Policy is how much is stored, and how often the Owner is reminded.
@@ -93,12 +93,12 @@ func (b *Book) Open(tx *store.Tx, p *Post, c Contact) {
 	tx.Exec(`INSERT INTO source VALUES ($1, $2, $3)`, id, c.Call.Source, tx.Millis())
 	tx.Swap(`UPDATE decoy SET incident = $1 WHERE id = $2 AND incident = ''`, id, p.decoy)
 	p.Incident, p.lastSource = id, c.Call.Source
+	gone := b.Propose(tx, id, d.guards)
 	b.Outbox.Raise(tx, alert.Message{
 		Topic: alert.Contact, EventID: sequence, Incident: id, Title: "Decoy " + d.name + " was used",
 		Facts: d.facts(ours("Source", c.Call.Source), actors("Client", c.Call.Client), actors("Tool", c.Call.Tool),
-			ours("Guards", strings.Join(d.guards, ", "))),
+			ours("Guards", strings.Join(d.guards, ", ")), ours("No longer configured", strings.Join(gone, ", "))),
 	})
-	b.Propose(tx, id, d.guards)
 	// A stalled log must not stall the writer.
 	tx.AfterCommit(func() { go slog.Info("incident opened", "incident", id, "decoy", d.name, "source", c.Call.Source) })
 }

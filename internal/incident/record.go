@@ -36,7 +36,8 @@ func (b *Book) Record(tx *store.Tx, p *Post, c Call) {
 	total := storedIn(tx)
 	stored := l.calls - l.dropped
 	l.calls++
-	if stored >= b.CallsPerIncident || *total >= b.Calls && (stored >= reserved || c.Incident == "") {
+	full := stored >= b.CallsPerIncident || *total >= b.Calls && (stored >= reserved || c.Incident == "")
+	if full && c.Via != ViaTest {
 		l.dropped++
 		if l.dropped == 1 {
 			b.spent(tx, p, c.Incident, stored)

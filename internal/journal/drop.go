@@ -20,14 +20,14 @@ type dropDetails struct {
 	Leaves string `json:"leavesDigest"` // of every call in the scope, in order
 }
 
-// Drop replaces each call of a closed incident by its leaf. The journal says
+// Drop replaces each call of a scope that can get no more by its leaf. The journal says
 // so first, and that is signed. If it is stopped it can be run again.
 // Each transaction that drops n calls also runs each.
-func (n Notary) Drop(ctx context.Context, incident string, each func(tx *store.Tx, n int64)) error {
+func (n Notary) Drop(ctx context.Context, scope string, each func(tx *store.Tx, n int64)) error {
 	r, leaves := n.DB.Read(ctx), sha256.New()
 	c, err := n.Sign(ctx)
 	if err == nil { // what is dropped can never be checked again
-		err = Walk{Scope: incident, Entry: func(e Entry) error {
+		err = Walk{Scope: scope, Entry: func(e Entry) error {
 			if leaf := e.leaf(); e.Stream == Calls || e.Stream == Dropped {
 				leaves.Write(leaf[:])
 			}
@@ -39,7 +39,7 @@ func (n Notary) Drop(ctx context.Context, incident string, each func(tx *store.T
 	}
 	if err := n.DB.Update(ctx, func(tx *store.Tx) error {
 		Append(tx, Fact{
-			Kind: callsDropped, Subject: incident, Incident: incident, Details: dropDetails{hex.EncodeToString(leaves.Sum(nil))},
+			Kind: callsDropped, Subject: scope, Incident: scope, Details: dropDetails{hex.EncodeToString(leaves.Sum(nil))},
 		})
 		return nil
 	}); err != nil {
@@ -48,7 +48,7 @@ func (n Notary) Drop(ctx context.Context, incident string, each func(tx *store.T
 	_, err = n.Sign(ctx)
 	for page := (store.Page{Limit: 500}); err == nil; {
 		var calls []Entry
-		calls, err = Latest(r, incident, Calls, page)
+		calls, err = Latest(r, scope, Calls, page)
 		if len(calls) == 0 {
 			break
 		}

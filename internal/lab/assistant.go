@@ -45,7 +45,7 @@ func StartAssistant(ctx context.Context, c Common, given *scenario.Result) (*ser
 		d := decoy.Plant(tx, "lab",
 			decoy.Decoy{Name: pack.ScenarioID, Kind: decoy.Scenario, Guards: []string{pack.Target().ID}}, secret.Token(), nil)
 		book := *s.Book
-		book.Propose = func(*store.Tx, string, []string) {} // asking for the response is the assistant's part
+		book.Propose = func(*store.Tx, string, []string) []string { return nil } // asking for the response is the assistant's part
 		book.Open(tx, incident.At(tx, d.ID), incident.Contact{Call: incident.Call{Call: record.Call{Source: "the scenario"}}})
 	}
 	s, err := server.Start(ctx, plan)

@@ -14,7 +14,11 @@ import (
 	"github.com/dungeonq/dungeonq/internal/theme"
 )
 
-const decoyURL = "decoy url"
+// Settings.
+const (
+	decoyURL  = "decoy url"
+	baitHosts = "bait hosts"
+)
 
 // Register notes what a process without the server's configuration needs to
 // make bait. A theme stays after it has left the configuration, for its decoys' sake.
@@ -23,6 +27,15 @@ func Register(tx *store.Tx, url string, themes []*theme.Theme) {
 	for _, t := range themes {
 		tx.Exec(`INSERT INTO theme VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = $2`, t.Name, string(t.Source()))
 	}
+}
+
+// Hosts adds names to those that bait may point at, and returns them all. Bait outlasts a change of address.
+func Hosts(tx *store.Tx, names []string) []string {
+	earlier, err := store.Setting(tx, baitHosts)
+	tx.Fail(err)
+	all := slices.Compact(slices.Sorted(slices.Values(append(strings.Fields(earlier), names...))))
+	store.Set(tx, baitHosts, strings.Join(all, " "))
+	return all
 }
 
 // Themes returns the built-in themes and the operator's, by name.

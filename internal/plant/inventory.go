@@ -62,11 +62,12 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 	lines := map[string]int{}
 	for {
 		row, err := r.Read()
-		if errors.Is(err, io.EOF) && len(specs) == 0 {
+		switch {
+		case errors.Is(err, io.EOF) && len(specs) == 0:
 			return nil, errInventory.Saying("There is no row under the header. Add one for each decoy.")
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return specs, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, errInventory.Saying("%v. Nothing was loaded.", err)
 		}
 		cells := map[string]string{}

@@ -26,11 +26,15 @@ func (s *Server) listen(ctx context.Context, p Plan) error {
 	for name, t := range themes {
 		presentations[name] = theme.Planted(t, s.ID)
 	}
-	decoys := decoy.NewService(s.DB, s.Book, p.Decoy.Site, presentations)
+	var site web.Site
+	if s.decoys != nil {
+		site = s.decoys.Site
+	}
+	decoys := decoy.NewService(s.DB, s.Book, site, presentations)
 	decoys.IsTest = s.Planter.IsTest
 	d := &desk.Desk{
 		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary,
-		People: s.People, Control: s.Control, Planter: s.Planter, Site: p.Owner.Site,
+		People: s.People, Control: s.Control, Planter: s.Planter, URL: s.owner.public(), Site: p.Owner.Site,
 		Presentations: presentations, Metrics: s.metrics(decoys), Sink: p.Sink, Truth: p.Truth,
 	}
 	if p.Rehearsal != nil {

@@ -132,8 +132,12 @@ func (h Home) matches(installed journal.Installation, ring *keys.Ring) error {
 	return nil
 }
 
-// ensureKey makes the key file of a new database.
-func (h Home) ensureKey() error {
+// prepareNew makes the key file of a new database, unless this directory has run another.
+func (h Home) prepareNew() error {
+	if _, err := os.Stat(h.Dir.AnchorFile()); err == nil {
+		return ErrNoInstall.Saying("%s has run an installation, and its database is missing or empty; check the database setting, "+
+			"run `dungeonq restore`, or start afresh in another --data-dir.", h.Dir)
+	}
 	if _, err := os.Stat(h.keyFile()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -63,6 +63,10 @@ func (h Home) stage(ctx context.Context, path string) (*Installation, error) {
 	if err := copyFile(h.Dir.DatabaseFile(), path); err != nil {
 		return nil, ErrBackup.Saying("%v.", err)
 	}
+	// A database that a restore set aside after a crash has its last commits there.
+	if err := copyFile(h.Dir.DatabaseFile()+"-wal", path+"-wal"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrBackup.Saying("%v.", err)
+	}
 	i, err := h.open(ctx, time.Now, func() error { return invalid })
 	if errors.Is(err, ErrKey) || errors.Is(err, store.ErrNewer) {
 		return nil, err

@@ -73,7 +73,7 @@ func (s *Server) open(ctx context.Context, p Plan) error {
 		return err
 	}
 	s.onClose(func() { lock.Close() })
-	if s.Installation, err = p.open(ctx, p.Now, p.ensureKey); err != nil {
+	if s.Installation, err = p.open(ctx, p.Now, p.prepareNew); err != nil {
 		return err
 	}
 	s.onClose(func() { s.DB.Close() })
@@ -126,6 +126,7 @@ func (s *Server) register(ctx context.Context, p Plan) error {
 		alert.Register(tx, p.Channels, s.owner.public())
 		if s.decoys != nil {
 			plant.Register(tx, s.decoys.public(), p.Themes)
+			s.decoys.Site.Names = plant.Hosts(tx, p.Decoy.Site.Names)
 		}
 		s.Control.Register(tx)
 		s.Control.Release(tx)

@@ -54,12 +54,12 @@ var unlink = strings.NewReplacer("://", "[:]//", "](", "] (")
 // plain makes one line that no client turns into a link, and so no scanner fetches.
 func plain(text string) string { return unlink.Replace(canon.Printable(canon.Clip(text, 400))) }
 
-var domain = regexp.MustCompile(`([\pL\pN])\.(\pL)`)
+var domain = regexp.MustCompile(`\.(\pL)`)
 
 // value also breaks bare domain names, in the facts that an Actor writes.
 func value(f alert.Fact) string {
 	if f.Untrusted {
-		return domain.ReplaceAllString(plain(f.Value), "$1[.]$2")
+		return domain.ReplaceAllString(plain(f.Value), "[.]$1")
 	}
 	return plain(f.Value)
 }

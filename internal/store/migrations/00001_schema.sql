@@ -152,6 +152,7 @@ CREATE TABLE alert (
     PRIMARY KEY (id, channel)
 ) STRICT;
 CREATE INDEX alert_due ON alert (channel, due_at) WHERE state = 'PENDING';
+CREATE INDEX alert_failed ON alert (set_at) WHERE state = 'FAILED';
 CREATE INDEX alert_incident ON alert (incident, sequence);
 CREATE INDEX alert_sequence ON alert (sequence);
 
@@ -252,7 +253,8 @@ CREATE TABLE agent (
     name       TEXT PRIMARY KEY,
     kind       TEXT NOT NULL,
     token_hash TEXT NOT NULL UNIQUE,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    issued_by  TEXT NOT NULL DEFAULT '' -- the member who saw it
 ) STRICT;
 
 -- What each Observer last said.
