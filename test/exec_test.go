@@ -1,6 +1,8 @@
 package test
 
 import (
+	"golang.org/x/sys/unix"
+
 	"fmt"
 	"os"
 	"path/filepath"
@@ -117,4 +119,36 @@ func TestAnOpenPageDoesNotKeepFailingToSignIn(t *testing.T) {
 	if logins := len(must(os.ReadFile(filepath.Join(svc.dir, "logins")))(t)); logins != 1 {
 		t.Errorf("%d logins", logins)
 	}
+}
+
+func TestAStoreKeepsItsAccessList(t *testing.T) {
+	t.Parallel()
+	svc := newService(t)
+	store := filepath.Join(svc.dir, "store")
+	// The owner may write, and user 65534 may read, as the kernel encodes it.
+	const name, list = "system.posix_acl_access", "\x02\x00\x00\x00" +
+		"\x01\x00\x06\x00\xff\xff\xff\xff" + "\x02\x00\x04\x00\xfe\xff\x00\x00" +
+		"\x04\x00\x00\x00\xff\xff\xff\xff" + "\x10\x00\x04\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"
+	if err := unix.Setxattr(store, name, []byte(list), 0); err != nil {
+		t.Skipf("the temporary directory takes no access lists: %v", err)
+	}
+	_, d := protect(t, svc.target(""))
+	d.rotate(record.Completed)
+	kept := make([]byte, 100)
+	if n := must(unix.Getxattr(store, name, kept))(t); string(kept[:n]) != list {
+		t.Errorf("%q", kept[:n])
+	}
+}
+
+func TestAMendedConfigurationKeepsTheFindings(t *testing.T) {
+	t.Parallel()
+	s, d := protect(t, newService(t).target("consumers: [{name: shop, reload: ['false']}]"))
+	r := d.rotate(record.Unknown)
+	s.reconfigure("'false'", "'true'")
+	d.follow(s)
+	if after := d.reconciled(r, "abandon this request and make another"); !slices.Equal(after.Findings, r.Findings) {
+		t.Error(after.Findings)
+	}
+	must(d.decide(r, "abandon"))(t)
+	d.rotate(record.Completed)
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -138,8 +139,27 @@ func (a *application) signIn(password string) (*pgx.Conn, error) {
 func (a *application) rotated(earlier string) {
 	a.t.Helper()
 	must(a.signIn(a.stored()))(a.t)
-	if _, err := a.signIn(earlier); err == nil || !strings.Contains(err.Error(), "28P01") {
+	if _, err := a.signIn(earlier); err == nil || !strings.Contains(err.Error(), "authentication failed") {
 		a.t.Fatalf("the earlier password: %v", err)
+	}
+}
+
+// pooler starts PgBouncer with this file of users.
+func (a *application) pooler(users, settings string) (pooler *exec.Cmd, port string, restart func()) {
+	port = testkit.FreePort(a.t)
+	check(a.t, os.WriteFile(users+".ini", fmt.Appendf(nil, "[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\n"+
+		"listen_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = %s\n%s\n",
+		a.Port, port, users, settings), 0o644))
+	start := func() *exec.Cmd {
+		cmd := testkit.Unprivileged(testkit.Need(a.t, "pgbouncer"), users+".ini")
+		daemon(a.t, cmd, port)
+		return cmd
+	}
+	pooler = start()
+	return pooler, port, func() {
+		check(a.t, pooler.Process.Kill())
+		_ = pooler.Wait()
+		start()
 	}
 }
 

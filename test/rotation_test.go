@@ -2,7 +2,10 @@ package test
 
 import (
 	"bytes"
+	"context"
 	"io"
+	"sync"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -123,9 +126,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 		if !must(d.Targets(t.Context()))(t)[0].Unsettled {
 			t.Error("the target is shown as settled")
 		}
-		shop.mu.Lock()
-		shop.status = 200
-		shop.mu.Unlock()
+		shop.answer(200)
 		r = must(d.Move(t.Context(), r.ID, "reconcile"))(t)
 		if r.State != record.Completed || r.Note != "" {
 			t.Errorf("%+v", r)
@@ -138,22 +139,70 @@ var postgresCases = map[string]func(*testing.T, *application){
 		d.rotate(record.Approved, "trust in pg_hba.conf")
 	},
 	"a pooler keeps the old password": func(t *testing.T, a *application) {
-		port, users := testkit.FreePort(t), filepath.Join(a.Dir, a.role)
+		users := filepath.Join(a.Dir, a.role)
 		admit := func() { check(t, os.WriteFile(users, fmt.Appendf(nil, "%q \"%s\"\n", a.role, a.stored()), 0o644)) }
 		admit()
-		check(t,
-			os.WriteFile(users+".ini", fmt.Appendf(nil, "[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
-				"listen_port = %s\nunix_socket_dir =\nserver_login_retry = 0\nauth_type = scram-sha-256\nauth_file = %s\n",
-				a.Port, port, users), 0o644))
-		pooler := testkit.Unprivileged(testkit.Need(t, "pgbouncer"), users+".ini")
-		daemon(t, pooler, port)
+		pooler, port, restart := a.pooler(users, "server_login_retry = 0")
 		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
 		r := d.rotate(record.Unknown, "Could not confirm that the old secret is refused at 127.0.0.1:"+port)
 		admit()
 		check(t, pooler.Process.Signal(syscall.SIGHUP))
+		d.reconciled(r, "restart the pooler")
+		restart()
 		r = must(d.Move(t.Context(), r.ID, "reconcile"))(t)
 		if r.State != record.Completed {
 			t.Error(r.Findings)
+		}
+	},
+	"a busy transaction pooler": func(t *testing.T, a *application) {
+		users := filepath.Join(a.Dir, a.role)
+		check(t, os.WriteFile(users, []byte(`"root" "x"`), 0o644))
+		pooled := *a
+		_, port, restart := a.pooler(users, "pool_mode = transaction\nauth_user = root")
+		pooled.Cluster = &testkit.Cluster{Port: port}
+		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
+		var clients sync.WaitGroup
+		defer clients.Wait()
+		busy, stop := context.WithCancel(t.Context())
+		defer stop()
+		for range 4 {
+			client := must(pooled.signIn(oldPassword))(t)
+			clients.Go(func() {
+				for client.Ping(busy) == nil {
+					time.Sleep(time.Millisecond) // the pace of its work
+				}
+			})
+		}
+		idle := must(pooled.signIn(oldPassword))(t)
+		r := d.rotate(record.Unknown, "it still works, as any earlier client there can")
+		pooled.rotated(oldPassword)
+		if idle.Ping(t.Context()) != nil {
+			t.Fatalf("the pooler holds its clients back: %s", r.Note)
+		}
+		restart()
+		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed || idle.Ping(t.Context()) == nil {
+			t.Error(r.Note)
+		}
+	},
+	"its connections are all taken": func(t *testing.T, a *application) {
+		a.SQL(`ALTER ROLE %s CONNECTION LIMIT 2`, a.role)
+		_, d := protect(t, a.target(""))
+		must(a.signIn(oldPassword))(t)
+		must(a.signIn(oldPassword))(t)
+		d.rotate(record.Completed, "worked beforehand", "connection limit was reached")
+	},
+	"it is rolled back by hand, and forward again": func(t *testing.T, a *application) {
+		shop := receive(t, 503)
+		_, d := protect(t, a.target("consumers: [{name: shop, reload: ['true'], health: '"+shop.URL+"'}],"))
+		r := d.rotate(record.Unknown)
+		a.setPassword(oldPassword)
+		session := must(a.signIn(oldPassword))(t)
+		d.reconciled(r, "The new secret does not work")
+		a.setPassword(a.stored())
+		shop.answer(200)
+		d.reconciled(r, "the consumer shop was reloaded")
+		if r = must(d.decide(r, "resume"))(t); r.State != record.Completed || session.Ping(t.Context()) == nil {
+			t.Errorf("%+v", r)
 		}
 	},
 	"resume and abandon": func(t *testing.T, a *application) {
@@ -220,9 +269,22 @@ func TestASessionOnAStandbyIsEnded(t *testing.T) {
 	session := must(copied.signIn(oldPassword))(t)
 	_, d := protect(t, a.target("routes: ['127.0.0.1:"+copied.Port+"'],"))
 	d.rotate(record.Completed, "The sessions of the standby")
-	if copied.rotated(oldPassword); session.Ping(t.Context()) == nil {
-		t.Error("the session lives")
+	copied.rotated(oldPassword)
+	if session.Ping(t.Context()) == nil {
+		t.Fatal("the session lives")
 	}
+
+	session = must(copied.signIn(a.stored()))(t)
+	copied.SQL(`SELECT pg_wal_replay_pause()`)
+	r := d.rotate(record.Unknown, "still accepted")
+	copied.SQL(`SELECT pg_wal_replay_resume(), pg_promote()`)
+	r = must(d.decide(d.reconciled(r, "the sessions of the standby"), "resume"))(t)
+	if r.State != record.Completed || session.Ping(t.Context()) == nil {
+		t.Errorf("once promoted: %+v", r)
+	}
+
+	two := a.target("routes: ['127.0.0.1:1,127.0.0.1:2'],")
+	testkit.Run(t, "target", "check", "--data-dir", configured(t, two)).Want(t, 2, "routes.0 must name one host")
 }
 
 // Every step opens a connection of its own, so a kill before each connection falls between every two steps.

@@ -91,6 +91,12 @@ func receive(t testing.TB, status int) *receiver {
 	return r
 }
 
+func (r *receiver) answer(status int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.status = status
+}
+
 func (r *receiver) webhook() string {
 	return fmt.Sprintf("alerts: [{name: soc, kind: webhook, url: %q, secret: %s}]\n", r.URL, hookSecret)
 }

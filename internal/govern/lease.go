@@ -50,7 +50,10 @@ func (c *Control) work(
 ) (record.Request, error) {
 	ctx = context.WithoutCancel(ctx)
 	claim, err := c.claim(ctx, r)
-	found := outcome{note: "The target's configuration is not the one that was approved. Put it back to settle this request."}
+	found := outcome{
+		Readback: target.Readback{Checks: r.Checks, Findings: r.Findings}, unfinished: true,
+		note: "The target's configuration is not the one that was approved. Put it back, or abandon this request and make another.",
+	}
 	if err != nil {
 		// Left claimed, it would be taken over again for ever, with no word to the Owner.
 		slog.Error("read a claim", "request", r.ID, "error", err)

@@ -22,6 +22,7 @@ const (
 	secretProven   = "NEW_SECRET_PROVEN"
 	reloaded       = "RELOADED "
 	standbyCleared = "STANDBY_CLEARED "
+	witnessed      = "OWN_SESSION_SETTLED "
 )
 
 // maxRounds bounds the contest with a session that keeps setting the secret back.
@@ -34,15 +35,19 @@ func (t *Target) Apply(ctx context.Context, c target.Claim) error {
 	if err != nil {
 		return err
 	}
-	r := &run{Target: t, memory: c.Memory, old: old, next: next}
-	r.hold(ctx, old)
-	defer r.release()
+	r := &run{Target: t, old: old, next: next, full: map[int]bool{}}
+	if r.attempt, err = begin(ctx, c.Memory); err != nil {
+		return err
+	}
+	t.dismissAll() // an earlier attempt's
+	r.visit(ctx, old)
 	for round := 1; ; round++ {
 		if err = r.round(ctx, round); !errors.Is(err, errAgain) || round == maxRounds {
 			break
 		}
 	}
 	if _, out := c.Memory.Recall(published); !out && !r.published {
+		t.dismissAll()
 		return err
 	}
 	// Whatever else went wrong, the application must get its new secret.
@@ -50,7 +55,7 @@ func (t *Target) Apply(ctx context.Context, c target.Claim) error {
 		if errReload := consumer.reload(ctx); errReload != nil {
 			err = errors.Join(err, errReload)
 		} else {
-			err = errors.Join(err, c.Memory.Remember(ctx, reloaded+consumer.Name, secret.Value{}))
+			err = errors.Join(err, r.mark(ctx, reloaded+consumer.Name, ""))
 		}
 	}
 	return errors.Join(err, r.clearStandbys(ctx))
@@ -81,10 +86,10 @@ func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Val
 
 type run struct {
 	*Target
-	memory    target.Memory
+	attempt
 	old, next secret.Value
-	gone      func() bool // of our own session, while it is held
-	published bool        // even if that could not be journaled
+	full      map[int]bool // the routes that had no room for a witness
+	published bool         // even if that could not be journaled
 }
 
 var errAgain = errors.New("the new secret does not sign in")
@@ -93,7 +98,7 @@ var errAgain = errors.New("the new secret does not sign in")
 // was open once it was set has ended. A session that changed it meanwhile could
 // not have put it back, so then no earlier session is left.
 func (r *run) round(ctx context.Context, round int) error {
-	if err := r.memory.Remember(ctx, setting, secret.Value{}); err != nil {
+	if err := r.mark(ctx, setting, ""); err != nil {
 		return err
 	}
 	if round > 1 { // one of them is changing the secret, or holding a lock on it
@@ -113,10 +118,10 @@ func (r *run) round(ctx context.Context, round int) error {
 		return fmt.Errorf("the new secret is set but could not be published, so mend the store and resume: %w", err)
 	}
 	r.published = true
-	if err := r.memory.Remember(ctx, published, secret.Value{}); err != nil {
+	if err := r.mark(ctx, published, ""); err != nil {
 		return err
 	}
-	r.hold(ctx, r.next)
+	r.visit(ctx, r.next)
 	if err := r.endSessions(ctx); err != nil {
 		return err
 	}
@@ -125,7 +130,7 @@ func (r *run) round(ctx context.Context, round int) error {
 	} else if err != nil {
 		return fmt.Errorf("prove the new secret: %w", err)
 	}
-	return r.memory.Remember(ctx, secretProven, secret.New(r.release()))
+	return cmp.Or(r.excuse(ctx), r.mark(ctx, secretProven, ""))
 }
 
 // ErrContended means that another session stood in the way of [Service.Set].
@@ -156,11 +161,12 @@ func retry(ctx context.Context, limit time.Duration, attempt func() error) error
 
 // Lookup implements [target.Target].
 func (t *Target) Lookup(ctx context.Context, c target.Claim) (target.Landing, error) {
-	if _, begun := c.Memory.Recall(setting); !begun {
+	if _, set := c.Memory.Recall(setting); !set {
 		return target.Impossible, nil
 	}
-	if next, _ := c.Memory.Recall(newSealed); t.Service.SignIn(ctx, 0, next) == nil {
-		return target.Landed, nil
+	next, _ := c.Memory.Recall(newSealed)
+	if err := t.Service.SignIn(ctx, 0, next); err != nil {
+		return target.Uncertain, void(ctx, c.Memory, err)
 	}
-	return target.Uncertain, nil
+	return target.Landed, nil
 }

@@ -1,6 +1,8 @@
 package rotation
 
 import (
+	"golang.org/x/sys/unix"
+
 	"bytes"
 	"cmp"
 	"context"
@@ -46,7 +48,7 @@ func (f File) Writable(context.Context) error {
 // Write implements [Store]. A reader sees the old secret or the new, never a part.
 func (f File) Write(_ context.Context, s secret.Value) error { return f.replace(s, disk.Rename) }
 
-// replace keeps the file's owner, mode and final newline, and any link to it.
+// replace keeps the file's owner, mode, access list and final newline, and any link to it.
 func (f File) replace(s secret.Value, finish func(temporary, path string) error) error {
 	path, err := filepath.EvalSymlinks(string(f))
 	if err != nil {
@@ -64,6 +66,29 @@ func (f File) replace(s secret.Value, finish func(temporary, path string) error)
 		if err := temporary.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
 			return fmt.Errorf("its owner and group cannot be kept; make this user its owner, and a member of its group: %w", err)
 		}
-		return temporary.Chmod(info.Mode().Perm())
+		return cmp.Or(temporary.Chmod(info.Mode().Perm()), keepAccess(temporary.Name(), path))
 	}, finish)
+}
+
+// keepAccess copies the attributes in which Linux says who else may read a file.
+func keepAccess(to, from string) error {
+	read := func(path, name string) []byte {
+		value := make([]byte, 64<<10)
+		n, _ := unix.Getxattr(path, name, value) // with an error there is none
+		return value[:max(n, 0)]
+	}
+	for _, name := range []string{"system.posix_acl_access", "security.selinux"} {
+		var err error
+		switch want := read(from, name); {
+		case bytes.Equal(want, read(to, name)):
+		case len(want) == 0: // it came from the directory
+			err = unix.Removexattr(to, name)
+		default:
+			err = unix.Setxattr(to, name, want, 0)
+		}
+		if err != nil {
+			return fmt.Errorf("its %s cannot be kept: %w", name, err)
+		}
+	}
+	return nil
 }

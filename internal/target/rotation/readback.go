@@ -1,6 +1,7 @@
 package rotation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 type reading struct {
 	*Target
 	target.Readback
-	memory target.Memory
+	attempt
 }
 
 // saw notes one thing towards a check, which holds only if all that was noted for it does.
@@ -37,7 +38,7 @@ func (r *reading) doubt(finding string) {
 
 // ReadBack implements [target.Target].
 func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
-	r := &reading{Target: t, memory: c.Memory, Readback: target.Readback{Checks: record.Checks{}}}
+	r := &reading{Target: t, attempt: latest(c.Memory), Readback: target.Readback{Checks: record.Checks{}}}
 	old, _ := c.Memory.Recall(oldSealed)
 	next, sealed := c.Memory.Recall(newSealed)
 	if !sealed {
@@ -54,21 +55,31 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 	if decoy.IsZero() {
 		decoy, whose = fresh(), "A random credential, as a control since there is no decoy's world,"
 	}
+	var oldWorks bool
 	for i, route := range t.Service.Routes() {
 		// An unknown or expired account is refused too, so a refusal counts only where the new secret gets in.
 		admitted := retry(ctx, time.Second, func() error { return t.Service.SignIn(ctx, i, next) })
-		r.saw(record.OldKeyDenied, r.denied(ctx, i, old, admitted), "The old secret is refused at %s, where the new one signs in", route)
+		fault := r.denied(ctx, i, old, admitted)
+		if i == 0 {
+			oldWorks = errors.Is(fault, errAccepted)
+			fault = cmp.Or(void(ctx, c.Memory, admitted), fault)
+		} else if errors.Is(fault, errAccepted) {
+			fault = cmp.Or(r.replace(ctx, t, i, old), fault)
+		}
+		r.saw(record.OldKeyDenied, fault, "The old secret is refused at %s, where the new one signs in", route)
 		r.saw(record.DecoyKeyDenied, r.denied(ctx, i, decoy, admitted), "%s is refused at %s", whose, route)
 	}
-	r.sessions(ctx, next)
+	r.sessions(ctx, next, oldWorks)
 	r.Findings = append(r.Findings, t.bypasses(ctx)...)
 	return r.Readback
 }
 
+var errAccepted = errors.New("it is still accepted")
+
 func (r *reading) denied(ctx context.Context, route int, s secret.Value, admitted error) error {
 	switch err := r.Service.SignIn(ctx, route, s); {
 	case err == nil:
-		return errors.New("it is still accepted")
+		return errAccepted
 	case !errors.Is(err, ErrDenied):
 		return err
 	case admitted != nil:
@@ -87,7 +98,7 @@ func (r *reading) business(ctx context.Context, next secret.Value) {
 	r.saw(record.NewKeyBusiness, err, "The probe succeeds under the secret as read from the store")
 	for _, c := range r.Consumers {
 		if len(c.Reload.Args) > 0 { // it may be healthy on connections that it will not be able to make again
-			_, done := r.memory.Recall(reloaded + c.Name)
+			_, done := r.marked(reloaded + c.Name)
 			r.saw(record.NewKeyBusiness, unless(done, errResume), "The consumer %s was reloaded", c.Name)
 		}
 		if !c.Health.IsZero() {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,9 +37,9 @@ type Service interface {
 
 // A Host is a service that can do more.
 type Host interface {
-	// Hold opens a session of our own. Calling gone closes it, and reports whether something had ended it first.
-	Hold(ctx context.Context, s secret.Value) (gone func() bool, err error)
-	// Standby reports whether a route leads to a copy of the server, whose sessions [Service.Sessions] does not list.
+	// Hold opens a session of our own, and sends nothing on it.
+	Hold(ctx context.Context, route int, s secret.Value) (Session, error)
+	// Standby reports whether a route leads to another server, whose sessions [Service.Sessions] does not list.
 	Standby(ctx context.Context, route int, s secret.Value) (bool, error)
 	// Clear ends the credential's sessions at a standby, and returns once they are gone.
 	Clear(ctx context.Context, route int, s secret.Value) error
@@ -46,8 +47,18 @@ type Host interface {
 	Bypasses(ctx context.Context) ([]string, error)
 }
 
+// A Session is one that we hold.
+type Session interface {
+	// Gone tries a query. An error, such as a timeout, proves neither, and leaves the session useless.
+	Gone(ctx context.Context) (bool, error)
+	Close()
+}
+
 // ErrDenied is a service's own word that a secret is wrong.
 var ErrDenied = errors.New("the secret was refused")
+
+// ErrFull means that a secret was accepted, and that there was then no room for its session.
+var ErrFull = errors.New("the connection limit is reached; raise it by one, or free a connection")
 
 // A Store is where the application reads its secret.
 type Store interface {
@@ -66,7 +77,8 @@ type Target struct {
 	// Patience is how long a consumer has to become healthy.
 	Patience time.Duration
 
-	tried atomic.Pointer[verdict] // on the stored secret, for previews
+	witnesses sync.Map                // route → *witness
+	tried     atomic.Pointer[verdict] // on the stored secret, for previews
 }
 
 // Describe implements [target.Target].

@@ -16,29 +16,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
-// How secretProven notes the fate of our own session.
-const (
-	ownEnded    = "ended"
-	ownSurvived = "survived"
-)
-
-func (r *run) hold(ctx context.Context, s secret.Value) {
-	if host, ok := r.Service.(Host); ok && r.gone == nil {
-		r.gone, _ = host.Hold(ctx, s) // the secret may no longer work
-	}
-}
-
-func (r *run) release() string {
-	gone := r.gone
-	r.gone = nil
-	if gone == nil {
-		return ""
-	} else if gone() {
-		return ownEnded
-	}
-	return ownSurvived
-}
-
 // A sweep is the sessions that were open at one moment, and so were ended.
 type sweep struct {
 	Sessions []string `json:"sessions"`
@@ -52,7 +29,7 @@ func (r *run) endSessions(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list the sessions: %w", err)
 	}
-	if err := r.memory.Remember(ctx, endingSessions, secret.New(string(canon.JSON(sweep{sessions, last})))); err != nil {
+	if err := r.mark(ctx, endingSessions, string(canon.JSON(sweep{sessions, last}))); err != nil {
 		return err
 	}
 	if err := r.Service.End(ctx, sessions); err != nil {
@@ -66,24 +43,24 @@ func (r *run) clearStandbys(ctx context.Context) error {
 	var failure error
 	for i, route := range r.Service.Routes() {
 		// The readback reports a route that the new secret has not reached.
-		if standby, _ := r.isStandby(ctx, i, r.next); !standby {
+		if standby, _ := r.isStandby(ctx, i, r.next, min(r.Patience, 5*time.Second)); !standby {
 			continue
 		}
 		if err := r.Service.(Host).Clear(ctx, i, r.next); err != nil {
 			failure = errors.Join(failure, fmt.Errorf("end the sessions at %s: %w", route, err))
 		} else {
-			failure = errors.Join(failure, r.memory.Remember(ctx, standbyCleared+route, secret.Value{}))
+			failure = errors.Join(failure, r.mark(ctx, standbyCleared+route, ""))
 		}
 	}
 	return failure
 }
 
-func (t *Target) isStandby(ctx context.Context, route int, s secret.Value) (standby bool, _ error) {
+func (t *Target) isStandby(ctx context.Context, route int, s secret.Value, wait time.Duration) (standby bool, _ error) {
 	host, ok := t.Service.(Host)
 	if !ok || route == 0 {
 		return false, nil
 	}
-	err := retry(ctx, time.Second, func() (err error) {
+	err := retry(ctx, wait, func() (err error) {
 		standby, err = host.Standby(ctx, route, s)
 		return err
 	})
@@ -109,29 +86,46 @@ func some(ids []string) string {
 var errResume = errors.New("that step did not finish; resume it")
 
 // sessions runs after the old secret has been tried, so that none can slip in between.
-func (r *reading) sessions(ctx context.Context, next secret.Value) {
+func (r *reading) sessions(ctx context.Context, next secret.Value, oldWorks bool) {
 	var swept sweep
-	listed, _ := r.memory.Recall(endingSessions)
-	own, proven := r.memory.Recall(secretProven)
-	_ = json.Unmarshal([]byte(listed.Reveal()), &swept) // there may have been none
-	err := cmp.Or(r.survivors(ctx, swept), unless(proven, errResume))
+	listed, _ := r.marked(endingSessions)
+	_, proven := r.marked(secretProven)
+	_ = json.Unmarshal([]byte(listed), &swept) // there may have been none
+	var err error
+	if oldWorks && swept.Last { // someone has put it back
+		swept.Last = false
+		err = r.mark(ctx, endingSessions, string(canon.JSON(swept)))
+	}
+	err = cmp.Or(err, r.survivors(ctx, swept), unless(proven, errResume))
 	r.saw(record.OldConsumerDenied, err, "Every earlier session is gone (%d)", len(swept.Sessions))
 	if _, holds := r.Service.(Host); holds && proven {
-		r.saw(record.OldConsumerDenied, unless(own.Reveal() == ownEnded, errors.New("it was not seen to end")),
-			"A session of our own, opened before they were ended, fails its next query")
-	}
-	for i, route := range r.Service.Routes() {
-		switch standby, err := r.isStandby(ctx, i, next); {
-		case err != nil:
-			r.saw(record.OldConsumerDenied, err, "No session is left at %s", route)
-		case standby:
-			_, cleared := r.memory.Recall(standbyCleared + route)
-			r.saw(record.OldConsumerDenied, unless(cleared, errResume), "The sessions of the standby %s were ended", route)
-		case i > 0:
-			r.Findings = append(r.Findings, "Not covered: a client idling inside a pooler at "+route+
-				" has no session on the server. Only restarting the pooler ends it.")
+		for route := range r.Service.Routes() {
+			r.route(ctx, route, next)
 		}
 	}
+}
+
+// route reads back the sessions that came in one way.
+func (r *reading) route(ctx context.Context, route int, next secret.Value) {
+	name := r.Service.Routes()[route]
+	// This queries through the route. One that is broken would drop our session, and not an idle one.
+	standby, err := r.isStandby(ctx, route, next, 0)
+	if standby {
+		_, cleared := r.marked(standbyCleared + name)
+		r.saw(record.OldConsumerDenied, unless(cleared, errResume), "The sessions of the standby %s were ended", name)
+		if !cleared {
+			return
+		}
+	}
+	var fate string
+	if err == nil {
+		fate, err = r.fate(ctx, r.Target, route)
+	}
+	if fate == noRoom {
+		r.Findings = append(r.Findings, "No session of our own could be held at "+name+", since the connection limit was reached.")
+		return
+	}
+	r.saw(record.OldConsumerDenied, err, "A session of our own, opened beforehand at %s, fails its next query", name)
 }
 
 // survivors names the open sessions that may have used the old secret.
