@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -159,7 +160,7 @@ func (a *application) pooler(users, settings string) (pooler *exec.Cmd, port str
 	return pooler, port, func() {
 		check(a.t, pooler.Process.Kill())
 		_ = pooler.Wait()
-		start()
+		pooler = start()
 	}
 }
 
@@ -184,4 +185,12 @@ func relay(t testing.TB, port string, before func()) string {
 		}
 	}()
 	return fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
+}
+
+// pooled is the application as seen through a PgBouncer that asks the server for passwords.
+func (a *application) pooled(settings string) (through *application, restart func()) {
+	users := filepath.Join(a.Dir, a.role)
+	check(a.t, os.WriteFile(users, []byte(`"root" "x"`), 0o644))
+	_, port, restart := a.pooler(users, "auth_user = root\n"+settings)
+	return &application{&testkit.Cluster{Port: port}, a.t, a.role, a.file}, restart
 }

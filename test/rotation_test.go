@@ -155,12 +155,8 @@ var postgresCases = map[string]func(*testing.T, *application){
 		}
 	},
 	"a busy transaction pooler": func(t *testing.T, a *application) {
-		users := filepath.Join(a.Dir, a.role)
-		check(t, os.WriteFile(users, []byte(`"root" "x"`), 0o644))
-		pooled := *a
-		_, port, restart := a.pooler(users, "pool_mode = transaction\nauth_user = root")
-		pooled.Cluster = &testkit.Cluster{Port: port}
-		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
+		pooled, restart := a.pooled("pool_mode = transaction")
+		_, d := protect(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
 		var clients sync.WaitGroup
 		defer clients.Wait()
 		busy, stop := context.WithCancel(t.Context())
@@ -183,6 +179,25 @@ var postgresCases = map[string]func(*testing.T, *application){
 		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed || idle.Ping(t.Context()) == nil {
 			t.Error(r.Note)
 		}
+	},
+	"a session pooler loses its backends, and keeps an idle client": func(t *testing.T, a *application) {
+		pooled, restart := a.pooled("pool_mode = session")
+		_, d := protect(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
+		must(pooled.signIn(oldPassword))(t)
+		r := d.rotate(record.Unknown, "restart the pooler")
+		a.SQL(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '%s'`, a.role)
+		d.reconciled(r, "restart the pooler")
+		restart()
+		if r = must(d.Move(t.Context(), r.ID, "reconcile"))(t); r.State != record.Completed {
+			t.Error(r.Note)
+		}
+	},
+	"a pooler drops only idle clients": func(t *testing.T, a *application) {
+		pooled, _ := a.pooled("pool_mode = transaction\nclient_idle_timeout = 2")
+		_, d := protect(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
+		r := d.rotate(record.Unknown)
+		_, _ = must(pooled.signIn(a.stored()))(t).WaitForNotification(t.Context()) // until it is dropped, after ours
+		d.reconciled(r, "has timed out")
 	},
 	"its connections are all taken": func(t *testing.T, a *application) {
 		a.SQL(`ALTER ROLE %s CONNECTION LIMIT 2`, a.role)

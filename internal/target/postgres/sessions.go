@@ -3,9 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/target/rotation"
@@ -26,6 +29,10 @@ func (s session) Gone(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, rotation.CallLimit)
 	defer cancel()
 	err := s.conn.Ping(ctx)
+	// 57P05 is the server's idle_session_timeout. PgBouncer names its setting instead.
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == "57P05" || strings.Contains(e.Message, "idle_timeout")) {
+		return false, rotation.ErrIdle
+	}
 	if err != nil && s.conn.IsClosed() && ctx.Err() == nil {
 		return true, nil
 	}

@@ -49,7 +49,7 @@ type Host interface {
 
 // A Session is one that we hold.
 type Session interface {
-	// Gone tries a query. An error, such as a timeout, proves neither, and leaves the session useless.
+	// Gone tries a query. An error, such as a timeout or [ErrIdle], proves neither.
 	Gone(ctx context.Context) (bool, error)
 	Close()
 }
@@ -58,7 +58,10 @@ type Session interface {
 var ErrDenied = errors.New("the secret was refused")
 
 // ErrFull means that a secret was accepted, and that there was then no room for its session.
-var ErrFull = errors.New("the connection limit is reached; raise it by one, or free a connection")
+var ErrFull = errors.New("the connection limit is reached; raise it by two, or free two connections")
+
+// ErrIdle means that a session was dropped for idling, which a busy one would not have been.
+var ErrIdle = errors.New("the session idled for too long")
 
 // A Store is where the application reads its secret.
 type Store interface {

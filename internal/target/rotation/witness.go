@@ -1,6 +1,7 @@
 package rotation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -10,11 +11,14 @@ import (
 
 // A witness is a session of our own at one route, opened before any is ended. It stands for an
 // intruder's, even one that idles inside a pooler where the server cannot list it. It is kept
-// until it is seen to end, so that someone can restart that pooler and then reconcile.
+// for a while, so that someone can restart that pooler and then reconcile.
 type witness struct {
 	Session
 	attempt string
 }
+
+// witnessLife bounds how long one is left open for a request that nobody comes back to.
+const witnessLife = 30 * time.Minute
 
 // How witnessed notes a witness's fate.
 const (
@@ -22,10 +26,21 @@ const (
 	noRoom       = "no room"
 )
 
+// post makes session the witness at a route that has none.
+func (a attempt) post(t *Target, route int, session Session) {
+	w := &witness{session, a.id}
+	t.witnesses.Store(route, w)
+	time.AfterFunc(witnessLife, func() {
+		if t.witnesses.CompareAndDelete(route, w) {
+			w.Close()
+		}
+	})
+}
+
 // dismiss closes any witness at a route.
 func (t *Target) dismiss(route int) {
 	if w, ok := t.witnesses.LoadAndDelete(route); ok {
-		w.(witness).Close()
+		w.(*witness).Close()
 	}
 }
 
@@ -35,15 +50,15 @@ func (t *Target) dismissAll() {
 	}
 }
 
-// replace puts a witness where the old secret has just been accepted: what ended the last one ended no later client.
-func (a attempt) replace(ctx context.Context, t *Target, route int, old secret.Value) error {
+// replace puts a new witness at a route, and forgets what became of the last.
+func (a attempt) replace(ctx context.Context, t *Target, route int, s secret.Value) error {
 	host, ok := t.Service.(Host)
 	if !ok {
 		return nil
 	}
 	t.dismiss(route)
-	if session, err := host.Hold(ctx, route, old); err == nil { // with none, it takes a resume
-		t.witnesses.Store(route, witness{session, a.id})
+	if session, err := host.Hold(ctx, route, s); err == nil { // with none, it takes a resume
+		a.post(t, route, session)
 	}
 	return a.mark(ctx, witnessed+t.Service.Routes()[route], "")
 }
@@ -61,14 +76,12 @@ func (r *run) visit(ctx context.Context, s secret.Value) {
 		if held && route == 0 {
 			continue
 		}
-		visiting, cancel := context.WithTimeout(ctx, 2*time.Second)
-		session, err := host.Hold(visiting, route, s) // the readback judges a route that refuses it
-		cancel()
+		session, err := host.Hold(ctx, route, s) // the readback judges a route that refuses it
 		switch {
 		case err == nil && held:
 			session.Close()
 		case err == nil:
-			r.witnesses.Store(route, witness{session, r.id})
+			r.post(r.Target, route, session)
 		}
 		r.full[route] = errors.Is(err, ErrFull)
 	}
@@ -86,25 +99,36 @@ func (r *run) excuse(ctx context.Context) error {
 	return nil
 }
 
-var errWitness = errors.New("it still works, as any earlier client there can; restart the pooler, then reconcile")
+var (
+	errWitness   = errors.New("it still works, as any earlier client there can; restart the pooler, then reconcile")
+	errNoWitness = errors.New("this server holds none: it could not be opened, has timed out, or was another process's; " +
+		"resume, restart any pooler after that, then reconcile at the same server")
+)
 
 // fate returns what became of a route's witness, trying it if that is not yet known.
-func (a attempt) fate(ctx context.Context, t *Target, route int) (string, error) {
+func (a attempt) fate(ctx context.Context, t *Target, route int, next secret.Value) (string, error) {
 	step := witnessed + t.Service.Routes()[route]
 	if fate, _ := a.marked(step); fate != "" {
 		return fate, nil
 	}
-	w, ok := t.witnesses.Load(route)
-	if !ok || w.(witness).attempt != a.id {
-		return "", errResume
+	held, ok := t.witnesses.LoadAndDelete(route)
+	if !ok {
+		return "", errNoWitness
 	}
-	gone, err := w.(witness).Gone(ctx)
-	if err == nil && !gone {
-		return "", errWitness
+	w := held.(*witness)
+	if w.attempt != a.id {
+		w.Close()
+		return "", errNoWitness
 	}
-	t.dismiss(route)
-	if err != nil {
+	gone, err := w.Gone(ctx)
+	w.Close()
+	switch {
+	case errors.Is(err, ErrIdle):
+		return "", errNoWitness
+	case err != nil:
 		return "", err
+	case !gone: // its query may have tied it to a backend, whose end would end it and not an idle client
+		return "", cmp.Or(a.replace(ctx, t, route, next), errWitness)
 	}
 	return witnessEnded, a.mark(ctx, step, witnessEnded)
 }
