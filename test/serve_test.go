@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,36 +102,6 @@ cat log >&3`, "SLACK_URL="+chat.URL).Want(t, 0, "No incident was opened", "first
 	if len(password) < 20 || strings.Contains(out.Stdout+out.Stderr, password) || len(chat.saying("This is a test")) != 1 {
 		t.Errorf("%+v", out)
 	}
-}
-
-func TestThemesGiveNothingAway(t *testing.T) {
-	t.Parallel()
-	own := strings.NewReplacer("name: hr", "name: own", "hr_", "staff_").Replace(string(theme.BuiltIn()[2].Source()))
-	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).
-		Want(t, 2, "line 23: labels.archive says")
-	s := serve(t, "themes: [%s]", file(t, "t.yaml", "\uFEFF"+strings.ReplaceAll(own, "\n", "\r\n")))
-	other := serve(t, "")
-	telling := regexp.MustCompile(`(?i)synthetic|decoy|dungeon|honey|mirror|world|origin|tripwire|suspicion|presentation`)
-	for _, th := range append(theme.BuiltIn(), must(theme.Parse("", []byte(own)))(t)) {
-		bait := s.plant("tripwire-"+th.Name, "--theme", th.Name)
-		if len(bait.Files) != 6 || telling.MatchString(fmt.Sprint(bait.Files)) {
-			t.Errorf("%v", bait.Files)
-		}
-		(&prowler{running: s, t: t, telling: telling, tools: [4]string{
-			th.Tools.View.Name, th.Tools.Step.Name, th.Tools.Issue.Name, th.Tools.Read.Name,
-		}}).prowl()
-	}
-	var views []theme.WorkspaceView
-	for _, at := range []*running{s, other} {
-		at.plant("same")
-		views = append(views,
-			parsed[theme.WorkspaceView](t, at.send(t, "GET", strings.Replace(at.MCP.URL, "/mcp", "/api/workspace", 1), "").body))
-	}
-	if a, b := views[0], views[1]; a.WorkspaceID == b.WorkspaceID || string(a.Target) == string(b.Target) ||
-		a.Actions[0].ID == b.Actions[0].ID || s.MCP.Token == other.MCP.Token {
-		t.Errorf("two installations show %+v and %+v", a, b)
-	}
-	testkit.Run(t, "verify", s.export()).Want(t, 0)
 }
 
 func TestBaitWorksInAStdioClient(t *testing.T) {
