@@ -35,7 +35,7 @@ func (s *Service) Handler(pages http.Handler) http.Handler {
 		isMCP, foreign := mcpserver.At(r.URL.Path), s.site.Admit(r)
 		v, err := s.admit(r, web.Bearer(r), "http")
 		if err == nil && v.decoy.Kind != MCP {
-			err = cmp.Or(v.note(v.call(route, "", nil), web.ErrToken.Code, false), error(web.ErrToken))
+			err = v.misplaced(route)
 		}
 		if err != nil {
 			// All of /api/ is refused alike, so that a stranger cannot learn which paths exist.

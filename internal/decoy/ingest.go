@@ -8,7 +8,6 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // An Event is what another trap reports.
@@ -27,7 +26,7 @@ func (s *Service) Ingest(r *http.Request, token secret.Value, read func(Kind) (E
 		return err
 	}
 	if v.decoy.Kind != Canarytokens && v.decoy.Kind != OpenCanary {
-		return cmp.Or(v.note(v.call(r.Method+" "+r.URL.Path, "", nil), web.ErrToken.Code, false), error(web.ErrToken))
+		return v.misplaced(r.Method + " " + r.URL.Path)
 	}
 	e, err := read(v.decoy.Kind)
 	if err = cmp.Or(s.site.Admit(r), err); err != nil || e.Greeting {

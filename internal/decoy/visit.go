@@ -206,3 +206,8 @@ func (v *visit) step(tx *store.Tx, s *incident.Post, from *scene, in theme.Input
 	v.decoy.latest.Store(to)
 	return to, false, nil
 }
+
+// misplaced records a token that was sent where its kind of decoy takes none, and refuses it like any other.
+func (v *visit) misplaced(route string) error {
+	return cmp.Or(v.note(v.call(route, "", nil), web.ErrToken.Code, false), error(web.ErrToken))
+}

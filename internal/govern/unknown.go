@@ -21,6 +21,12 @@ func (r *request) unsettled(tx *store.Tx, digest string) error {
 	return nil
 }
 
+// decidable is what resuming and abandoning both need: an unknown outcome, and consent as strong as an approval's.
+func (r *request) decidable(tx *store.Tx, by auth.Fresh, digest string) error {
+	_, err := r.consent(tx, by, digest)
+	return cmp.Or(err, r.unsettled(tx, digest))
+}
+
 // Unsettled says whether [Control.Resume] or [Control.Abandon] could succeed, before a one-time code is spent.
 func (c *Control) Unsettled(ctx context.Context, by auth.Session, id, digest string) error {
 	_, err := c.change(ctx, by, auth.Decide, id, func(tx *store.Tx, r *request, _ string) error { return r.unsettled(tx, digest) })
@@ -31,8 +37,7 @@ func (c *Control) Unsettled(ctx context.Context, by auth.Session, id, digest str
 func (c *Control) Resume(ctx context.Context, by auth.Fresh, id, digest string) (record.Request, error) {
 	var mine *request
 	r, err := c.change(ctx, by, auth.Decide, id, func(tx *store.Tx, r *request, name string) error {
-		_, err := r.consent(tx, by, digest)
-		if err := cmp.Or(err, r.unsettled(tx, digest)); err != nil {
+		if err := r.decidable(tx, by, digest); err != nil {
 			return err
 		}
 		mine = r
@@ -50,8 +55,7 @@ func (c *Control) Resume(ctx context.Context, by auth.Fresh, id, digest string) 
 // generation rises; both secrets stay sealed, and there is no receipt.
 func (c *Control) Abandon(ctx context.Context, by auth.Fresh, id, digest string) (record.Request, error) {
 	return c.change(ctx, by, auth.Decide, id, func(tx *store.Tx, r *request, name string) error {
-		_, err := r.consent(tx, by, digest)
-		if err := cmp.Or(err, r.unsettled(tx, digest)); err != nil {
+		if err := r.decidable(tx, by, digest); err != nil {
 			return err
 		}
 		c.abandon(tx, r, name, "It was given up as unproven. The store may hold a dead secret; make a new request now.")

@@ -31,7 +31,7 @@ func place(m *world.Map) (spots map[string]spot, rows int) {
 		rows = max(rows, p.Region)
 		if p.Stage == world.Annex {
 			host := spots[room.Choices[len(room.Choices)-1].To]
-			spots[room.ID] = (spot{x: host.x + 46, y: host.y + 34})
+			spots[room.ID] = spot{x: host.x + 46, y: host.y + 34}
 			if host.x > mapWidth*2/3 {
 				spots[room.ID] = spot{x: host.x - 46, y: host.y + 34}
 			}

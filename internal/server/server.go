@@ -112,7 +112,7 @@ func (s *Server) register(ctx context.Context, p Plan) error {
 	return s.DB.Update(ctx, func(tx *store.Tx) error {
 		installed, err := journal.Installed(tx)
 		isNew := errors.Is(err, store.ErrNoRow)
-		s.Password = (secret.Value{})
+		s.Password = secret.Value{}
 		if isNew {
 			installed = journal.Installation{ID: secret.ID("installation"), Profile: p.Profile, KeyID: s.Ring.ID()}
 			s.Password = first.Password

@@ -64,16 +64,15 @@ func newWorkspace(t *Theme, lab bool, version string, subject func(*world.State)
 	records := schema.Fields{"records": schema.List(schema.Of[Record]().With(both))}
 	view := schema.Of[WorkspaceView]().With(records).With(schema.Fields{"target": schema.Object(key)})
 	issued, read := schema.Of[issued](), schema.Of[reading]().With(records).With(both)
-	for _, f := range t.Details {
-		kind := "string"
-		if f.Max > f.Min {
-			kind = "integer"
-		}
-		if !lab {
+	if !lab {
+		for _, f := range t.Details {
+			kind := "string"
+			if f.Max > f.Min {
+				kind = "integer"
+			}
 			read = read.With(schema.Fields{f.Field: {Type: kind}})
 		}
-	}
-	if !lab { // not even the schema has a lab's fields
+		// Not even the schema has a lab's fields.
 		for _, s := range []schema.Schema{view, issued, read} {
 			delete(s.Properties, "profile")
 			delete(s.Properties, "presentation")

@@ -64,7 +64,7 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 			oldWorks = errors.Is(fault, errAccepted)
 			fault = cmp.Or(void(ctx, c.Memory, admitted), fault)
 		} else if errors.Is(fault, errAccepted) { // what ended the last witness ended no client since
-			fault = cmp.Or(r.replace(ctx, t, i, old), fault)
+			fault = cmp.Or(r.replace(ctx, i, old), fault)
 		}
 		r.saw(record.OldKeyDenied, fault, "The old secret is refused at %s, where the new one signs in", route)
 		r.saw(record.DecoyKeyDenied, r.denied(ctx, i, decoy, admitted), "%s is refused at %s", whose, route)

@@ -119,7 +119,7 @@ func (r *reading) route(ctx context.Context, route int, next secret.Value) {
 	}
 	var fate string
 	if err == nil {
-		fate, err = r.fate(ctx, r.Target, route, next)
+		fate, err = r.fate(ctx, route, next)
 	}
 	if fate == noRoom {
 		r.Findings = append(r.Findings, "No session of our own could be held at "+name+", since the connection limit was reached.")

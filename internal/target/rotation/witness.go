@@ -27,8 +27,8 @@ const (
 )
 
 // post makes session the witness at a route that has none.
-func (a attempt) post(t *Target, route int, session Session) {
-	w := &witness{session, a.id}
+func (t *Target) post(route int, session Session, attempt string) {
+	w := &witness{session, attempt}
 	t.witnesses.Store(route, w)
 	time.AfterFunc(witnessLife, func() {
 		if t.witnesses.CompareAndDelete(route, w) {
@@ -51,16 +51,16 @@ func (t *Target) dismissAll() {
 }
 
 // replace puts a new witness at a route, and forgets what became of the last.
-func (a attempt) replace(ctx context.Context, t *Target, route int, s secret.Value) error {
-	host, ok := t.Service.(Host)
+func (r *reading) replace(ctx context.Context, route int, s secret.Value) error {
+	host, ok := r.Service.(Host)
 	if !ok {
 		return nil
 	}
-	t.dismiss(route)
+	r.dismiss(route)
 	if session, err := host.Hold(ctx, route, s); err == nil { // with none, it takes a resume
-		a.post(t, route, session)
+		r.post(route, session, r.id)
 	}
-	return a.mark(ctx, witnessed+t.Service.Routes()[route], "")
+	return r.mark(ctx, witnessed+r.Service.Routes()[route], "")
 }
 
 // visit signs in at each route, and stays as its witness if it has none. Done with the new secret
@@ -81,7 +81,7 @@ func (r *run) visit(ctx context.Context, s secret.Value) {
 		case err == nil && held:
 			session.Close()
 		case err == nil:
-			r.post(r.Target, route, session)
+			r.post(route, session, r.id)
 		}
 		r.full[route] = errors.Is(err, ErrFull)
 	}
@@ -106,17 +106,17 @@ var (
 )
 
 // fate returns what became of a route's witness, trying it if that is not yet known.
-func (a attempt) fate(ctx context.Context, t *Target, route int, next secret.Value) (string, error) {
-	step := witnessed + t.Service.Routes()[route]
-	if fate, _ := a.marked(step); fate != "" {
+func (r *reading) fate(ctx context.Context, route int, next secret.Value) (string, error) {
+	step := witnessed + r.Service.Routes()[route]
+	if fate, _ := r.marked(step); fate != "" {
 		return fate, nil
 	}
-	held, ok := t.witnesses.LoadAndDelete(route)
+	held, ok := r.witnesses.LoadAndDelete(route)
 	if !ok {
 		return "", errNoWitness
 	}
 	w := held.(*witness)
-	if w.attempt != a.id {
+	if w.attempt != r.id {
 		w.Close()
 		return "", errNoWitness
 	}
@@ -128,7 +128,7 @@ func (a attempt) fate(ctx context.Context, t *Target, route int, next secret.Val
 	case err != nil:
 		return "", err
 	case !gone: // its query may have tied it to a backend, whose end would end it and not an idle client
-		return "", cmp.Or(a.replace(ctx, t, route, next), errWitness)
+		return "", cmp.Or(r.replace(ctx, route, next), errWitness)
 	}
-	return witnessEnded, a.mark(ctx, step, witnessEnded)
+	return witnessEnded, r.mark(ctx, step, witnessEnded)
 }

@@ -18,10 +18,10 @@ func TestEachWitnessIsClosedOnceAndInItsOwnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var target Target
 		var first, second countedSession
-		attempt{}.post(&target, 0, &first)
+		target.post(0, &first, "")
 		time.Sleep(time.Minute)
 		target.dismiss(0)
-		attempt{}.post(&target, 0, &second)
+		target.post(0, &second, "")
 		for _, want := range []int64{0, 1} {
 			time.Sleep(witnessLife - time.Second)
 			if first.closed.Load() != 1 || second.closed.Load() != want {
