@@ -21,9 +21,13 @@ var built struct {
 	err  error
 }
 
-// Binary builds the real program, with the race detector if the test has it.
+// Binary builds the real program, with the race detector if the test has it. DUNGEONQ_TEST_BINARY
+// names a program to test instead, which shows whether a new test fails on an earlier release.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("DUNGEONQ_TEST_BINARY"); path != "" {
+		return path
+	}
 	root := Root(t)
 	built.Do(func() { built.path, built.err = build(root) })
 	if built.err != nil {
