@@ -69,13 +69,24 @@ func (Host) Authorize(_ store.Reader, right Right) (string, error) {
 	return "host", nil
 }
 
-// As runs fn in a transaction in which the caller holds the right.
+// As runs fn in a transaction in which the caller holds the right. The right is
+// checked in that transaction, so nothing is written for a caller whose session,
+// role or token was taken away while the request was on its way.
+//
+// A program with a token can call as fast as it likes, and an assistant may have
+// been misled by an Actor's text. An [Agent]'s transactions therefore wait in the
+// low-priority queue, where they cannot delay a person's. While that queue is
+// full they are refused with [store.ErrBusy].
 func As(ctx context.Context, db *store.DB, by Caller, right Right, fn func(tx *store.Tx, name string) error) error {
-	return db.Update(ctx, func(tx *store.Tx) error {
+	authorized := func(tx *store.Tx) error {
 		name, err := by.Authorize(tx, right)
 		if err != nil {
 			return err
 		}
 		return fn(tx, name)
-	})
+	}
+	if _, isAgent := by.(Agent); isAgent {
+		return db.Offer(authorized)
+	}
+	return db.Update(ctx, authorized)
 }

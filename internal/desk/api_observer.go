@@ -3,6 +3,7 @@ package desk
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/observer"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
@@ -23,8 +24,8 @@ func (*Desk) feed(c *call) (observer.Feed, error) {
 func (*Desk) pack(c *call) (jsontext.Value, error) { return observer.ReadPack(c.read, c.id()) }
 
 func (d *Desk) report(c *call, in observer.Report) (none, error) {
-	return none{}, d.DB.Update(c.ctx(), func(tx *store.Tx) error {
-		observer.Receive(tx, c.name, in)
+	return none{}, auth.As(c.ctx(), d.DB, c.agent, auth.Witness, func(tx *store.Tx, name string) error {
+		observer.Receive(tx, name, in)
 		return nil
 	})
 }

@@ -3,6 +3,7 @@ package desk
 import (
 	"cmp"
 
+	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/rehearsal"
@@ -18,6 +19,11 @@ type commandBody struct {
 func (d *Desk) command(c *call, in commandBody) (rehearsal.Turn, error) {
 	if d.Rehearsal == nil {
 		return rehearsal.Turn{}, errNoRehearsal
+	}
+	// The assistant acts with its own token, so no transaction will check the member
+	// again. They may have lost their role while the upload was arriving.
+	if _, err := c.session.Authorize(c.read, auth.Apply); err != nil {
+		return rehearsal.Turn{}, err
 	}
 	return d.Rehearsal.Do(c.ctx(), in.Command, in.File)
 }

@@ -36,8 +36,8 @@ type call struct {
 	*http.Request
 	w       http.ResponseWriter
 	read    store.Reader
-	session auth.Session
-	name    string
+	session auth.Session // on a member's route
+	agent   auth.Agent   // on an Observer's route
 }
 
 func (c *call) ctx() context.Context { return c.Context() }

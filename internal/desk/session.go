@@ -15,10 +15,11 @@ func (d *Desk) admit(w http.ResponseWriter, r *http.Request, right auth.Right, a
 	switch right {
 	case anyone:
 	case auth.Witness:
-		c.name, err = auth.Bearer(web.Bearer(r)).Authorize(c.read, right)
+		c.agent = auth.Bearer(web.Bearer(r))
+		_, err = c.agent.Authorize(c.read, right)
 	default:
 		if c.session, err = d.People.Session(r.Context(), d.cookie(r, "session"), active); err == nil {
-			c.name, err = c.session.Authorize(c.read, right)
+			_, err = c.session.Authorize(c.read, right)
 		}
 	}
 	return c, err

@@ -65,7 +65,8 @@ func Receive(tx *store.Tx, name string, report Report) {
 	report.Problem = canon.Clip(report.Problem, 500)
 	report.Checkpoint = canon.Clip(report.Checkpoint, 500)
 	report.Key = canon.Clip(report.Key, 200)
-	tx.Exec(`INSERT INTO observer VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO UPDATE SET seen_at = $2, position = $3, report = $4`,
+	tx.Exec(`INSERT INTO observer (name, seen_at, position, report) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (name) DO UPDATE SET seen_at = $2, position = $3, report = $4`,
 		name, tx.Millis(), report.Position, string(canon.JSON(report)))
 }
 
