@@ -8,22 +8,34 @@ import (
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
-// maxInput is past every format's own limit, which gives the better message.
-const maxInput = 16 << 20
+// maxInput leaves room for the largest input that a command takes: an inventory
+// of 20,000 rows with the longest names and labels, saved as UTF-16.
+const maxInput = 64 << 20
 
-// readInput reads a file that the command line names, or standard input for "-".
+var (
+	errUnreadable = record.Refuse(record.Invalid, "PATH_UNREADABLE", "The file cannot be read.")
+	errTooLarge   = record.Refuse(record.Invalid, "INPUT_TOO_LARGE", "The file is too large.")
+)
+
+// readInput reads the whole of a file that the command line names, or of standard input for "-".
 func readInput(path string) ([]byte, error) {
-	f, err := os.Stdin, error(nil)
+	name, source := "Standard input", os.Stdin
 	if path != "-" {
-		f, err = os.Open(path)
-	}
-	var content []byte
-	if err == nil {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, errUnreadable.Saying("%v; check the path.", err)
+		}
 		defer f.Close()
-		content, err = io.ReadAll(io.LimitReader(f, maxInput))
+		name, source = path, f
 	}
+	content, err := io.ReadAll(io.LimitReader(source, maxInput+1))
 	if err != nil {
-		return nil, record.Refuse(record.Invalid, "PATH_UNREADABLE", "%v; check the path.", err)
+		return nil, errUnreadable.Saying("%v; check the path.", err)
+	}
+	if len(content) > maxInput {
+		return nil, errTooLarge.Saying(
+			"%s is over the limit of %d MiB, so none of it was used. Check that it is the right file; split an inventory into several.",
+			name, maxInput>>20)
 	}
 	return content, nil
 }

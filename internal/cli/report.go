@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +20,7 @@ func (a *app) report() *cobra.Command {
 	cmd.Flags().StringVar(&out, "out", "", "the HTML file to write")
 	require(cmd, "out")
 	cmd.RunE = a.run(func(_ context.Context, args []string) error {
-		if old, err := readInput(out); err == nil && len(old) > 0 && !evidence.IsReport(old) {
+		if holdsOtherContent(out) {
 			return errUsage.Saying("%s exists and is not a report; give --out a new name.", out)
 		}
 		content, fault := evidence.Render(args[0])
@@ -40,4 +42,16 @@ func (a *app) report() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// holdsOtherContent reports whether path is a file, of any size, that is neither
+// empty nor an earlier report. A report's title is among its first lines.
+func holdsOtherContent(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, err := io.ReadAll(io.LimitReader(f, 64<<10))
+	return err == nil && len(start) > 0 && !evidence.IsReport(start)
 }

@@ -143,7 +143,20 @@ func (a *archive) content(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxWhole))
+	content, err := readWhole(f)
+	return content, in(name, err)
+}
+
+// readWhole returns all that r holds, or refuses it for its size.
+func readWhole(r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxWhole+1))
+	if err != nil {
+		return nil, errFile.Saying("it cannot be read: %v. Get a complete copy.", cause(err))
+	}
+	if len(content) > maxWhole {
+		return nil, errFile.Saying("it is over the limit of %d MiB. Export one incident at a time, with --incident.", maxWhole>>20)
+	}
+	return content, nil
 }
 
 // read streams a listed file to fn. If its bytes are not the signed ones, that is the fault, whatever fn made of them.
@@ -172,7 +185,7 @@ func (a *archive) read(name string, fn func(io.Reader) error) error {
 
 func (a *archive) whole(name string) (content []byte, err error) {
 	err = a.read(name, func(r io.Reader) (err error) {
-		content, err = io.ReadAll(io.LimitReader(r, maxWhole))
+		content, err = readWhole(r)
 		return err
 	})
 	return content, err

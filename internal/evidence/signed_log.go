@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -34,10 +35,11 @@ type logReader struct {
 
 func (l *logReader) read(r io.Reader, c record.Checkpoint) error {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 64<<10), maxLine)
+	lines.Buffer(make([]byte, 64<<10), maxLine+len("\n"))
 	var ln line
 	l.drops = journal.Drops{}
-	for n := 1; lines.Scan(); n++ {
+	n := 1
+	for ; lines.Scan(); n++ {
 		ln = line{Body: ln.Body[:0]}
 		err := malformed("it", json.Unmarshal(lines.Bytes(), &ln))
 		if err == nil {
@@ -46,6 +48,9 @@ func (l *logReader) read(r io.Reader, c record.Checkpoint) error {
 		if err != nil {
 			return in(fmt.Sprint("line ", n), err)
 		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return errInvalid.Saying("line %d is over the limit of %d bytes. Get a fresh export.", n, maxLine)
 	}
 	return cmp.Or(malformed("a line", lines.Err()),
 		need(l.fold.Matches(c), errChain, "its entries are not those that the checkpoint signed."),

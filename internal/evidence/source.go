@@ -36,22 +36,26 @@ type limit struct {
 func read(path string, l limit) ([]byte, error) {
 	name := filepath.Base(path)
 	unreadable := func(why any) error { return errFile.Saying("%s cannot be read: %v. Get a complete copy.", name, why) }
+	tooLarge := l.fault.Saying("%s is over %d bytes; check that this is the right file.", name, l.bytes)
 	switch info, err := os.Stat(path); {
 	case err != nil:
 		return nil, unreadable(cause(err))
 	case !info.Mode().IsRegular():
 		return nil, unreadable("it is not a regular file")
 	case info.Size() > l.bytes:
-		return nil, l.fault.Saying("%s is over %d bytes; check that this is the right file.", name, l.bytes)
+		return nil, tooLarge
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(cause(err))
 	}
 	defer f.Close()
-	file, err := io.ReadAll(io.LimitReader(f, l.bytes))
+	file, err := io.ReadAll(io.LimitReader(f, l.bytes+1))
 	if err != nil {
 		return nil, unreadable(cause(err))
+	}
+	if int64(len(file)) > l.bytes { // it grew after its size was checked
+		return nil, tooLarge
 	}
 	return file, nil
 }

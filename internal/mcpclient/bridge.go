@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -34,7 +35,7 @@ func Bridge(ctx context.Context, o Options, in io.Reader, out io.Writer) error {
 	defer calls.Wait()
 	slots := make(chan struct{}, maxConcurrent)
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxMessage)
+	lines.Buffer(nil, maxMessage+len("\n"))
 	for lines.Scan() {
 		line := bytes.Clone(bytes.TrimSpace(lines.Bytes()))
 		if len(line) == 0 {
@@ -45,6 +46,9 @@ func Bridge(ctx context.Context, o Options, in io.Reader, out io.Writer) error {
 			defer func() { <-slots }()
 			b.carry(ctx, line)
 		})
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a message is over the limit of %d bytes and was not sent; make it smaller and connect again", maxMessage)
 	}
 	return lines.Err()
 }
@@ -110,8 +114,13 @@ func (b *bridge) post(ctx context.Context, m message, line []byte) (jsontext.Val
 	}
 	r, err := web.Fetch(ctx, b.client,
 		web.Request{Method: http.MethodPost, URL: secret.New(b.url), Header: header, Body: line, Limit: maxMessage})
-	if err == nil && len(r.Body) == 0 && r.Status != http.StatusAccepted {
-		err = fmt.Errorf("the server answered HTTP %d", r.Status)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.BodyErr != nil:
+		return nil, fmt.Errorf("the server answered HTTP %d, but %w", r.Status, r.BodyErr)
+	case len(r.Body) == 0 && r.Status != http.StatusAccepted:
+		return nil, fmt.Errorf("the server answered HTTP %d", r.Status)
 	}
-	return r.Body, err
+	return r.Body, nil
 }

@@ -36,6 +36,8 @@ func (c Client) Do(ctx context.Context, method, path string, in, out any) error 
 		return fmt.Errorf("%s %s: %w", method, c.URL+path, err)
 	case response.OK() && out == nil:
 		return nil
+	case response.BodyErr != nil:
+		return fmt.Errorf("%s %s answered HTTP %d, but %w", method, c.URL+path, response.Status, response.BodyErr)
 	case response.OK():
 		return json.Unmarshal(response.Body, out)
 	}

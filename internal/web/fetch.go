@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -21,14 +22,17 @@ type Request struct {
 	Token  secret.Value // sent as a bearer, if any
 	Header http.Header
 	Body   []byte // JSON, if any
-	Limit  int64  // on what is read of the reply; by default a megabyte
+	Limit  int64  // the most bytes that the reply's body may have; by default 1 MiB
 }
 
-// A Response is the answer.
+// A Response is the answer. Its status stands even if its body is too large or
+// breaks off, so a caller that needs only the status, such as an alert channel or
+// a health check, ignores BodyErr. A caller that parses Body checks BodyErr first.
 type Response struct {
-	Status int
-	Header http.Header
-	Body   []byte // as much as arrived, up to the limit
+	Status  int
+	Header  http.Header
+	Body    []byte // all of it, or nil if BodyErr is set
+	BodyErr error  // why the body could not be read whole
 }
 
 // Fetch makes one request, for as long as ctx allows.
@@ -51,8 +55,19 @@ func Fetch(ctx context.Context, client *http.Client, r Request) (Response, error
 		return Response{}, err
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, cmp.Or(r.Limit, 1<<20))) // the status stands even if the rest is cut off
-	return Response{response.StatusCode, response.Header, body}, nil
+	body, err := readBody(response.Body, cmp.Or(r.Limit, 1<<20))
+	return Response{Status: response.StatusCode, Header: response.Header, Body: body, BodyErr: err}, nil
+}
+
+func readBody(r io.Reader, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, fmt.Errorf("the reply broke off after %d bytes (%w); check the server and any proxy in between", len(body), err)
+	}
+	if int64(len(body)) > limit {
+		return nil, fmt.Errorf("the reply is over the limit of %d bytes; check the address, or ask for less", limit)
+	}
+	return body, nil
 }
 
 // OK reports whether the status is 2xx.

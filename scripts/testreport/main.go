@@ -45,13 +45,17 @@ type report struct {
 func run(in io.Reader, out io.Writer, allowedSkip string) bool {
 	r := report{out: out, running: map[string]map[string][]string{}, explained: map[string]bool{}}
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, 16<<20)
+	const maxLine = 16 << 20
+	lines.Buffer(nil, maxLine)
 	var err error
 	for err == nil && lines.Scan() {
 		var e event
 		if err = json.Unmarshal(lines.Bytes(), &e); err == nil {
 			r.add(e)
 		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		err = fmt.Errorf("a line is over the limit of %d bytes; make the test print less", maxLine)
 	}
 	if err = errors.Join(err, lines.Err()); err != nil {
 		fmt.Fprintln(out, "FAIL cannot read go test's output:", err)

@@ -38,7 +38,9 @@ async function post(path, body) {
  * @param {File} file
  */
 async function encode(file) {
-  if (file.size > 3000000) throw new Error(`${file.name} is too large to upload.`);
+  if (file.size > 3000000) {
+    throw new Error(`${file.name} is too large to upload: the limit is 3 MB. Split an inventory, or load it with dungeonq decoy add --csv.`);
+  }
   return btoa(Array.from(new Uint8Array(await file.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
 }
 

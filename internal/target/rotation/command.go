@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -27,22 +26,33 @@ type Command struct {
 // inherited is all that a program gets of our environment, which holds other secrets.
 var inherited = []string{"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "KUBECONFIG"}
 
-type bounded struct{ bytes.Buffer }
+const maxOutput = 1 << 20
 
-func (b *bounded) Write(p []byte) (int, error) {
-	b.Buffer.Write(p[:min(len(p), 1<<20-b.Len())])
+// An outputBuffer keeps up to maxOutput bytes. It accepts and discards any more,
+// so that a broken pipe does not stop the program in the middle of a change.
+type outputBuffer struct {
+	kept       []byte
+	overflowed bool
+}
+
+func (b *outputBuffer) Write(p []byte) (int, error) {
+	if len(b.kept)+len(p) > maxOutput {
+		b.overflowed = true
+	} else {
+		b.kept = append(b.kept, p...)
+	}
 	return len(p), nil
 }
 
-// Run returns the program's output. Its standard error is dropped, since that may hold a secret.
+// Run returns the program's whole output. Its standard error is dropped, since that may hold a secret.
 func (c Command) Run(ctx context.Context, input []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	var output bounded
+	var output outputBuffer
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.WaitDelay = c.Dir, bytes.NewReader(input), time.Second
 	if input != nil { // a reload may start a daemon, which must not be left holding our pipe
-		cmd.Stdout = struct{ io.Writer }{&output}
+		cmd.Stdout = &output
 	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return !slices.Contains(inherited, strings.Split(pair, "=")[0]) })
 	for name, value := range c.Env {
@@ -54,5 +64,8 @@ func (c Command) Run(ctx context.Context, input []byte) ([]byte, error) {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, fmt.Errorf("it did not finish in %s", c.Timeout)
 	}
-	return output.Bytes(), err
+	if output.overflowed {
+		return nil, fmt.Errorf("its output is over the limit of %d bytes; print only the reply, and log to standard error", maxOutput)
+	}
+	return output.kept, err
 }

@@ -74,6 +74,9 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, bearer
 	if err != nil {
 		return none, fmt.Errorf("the origin did not answer: %w", err)
 	}
+	if r.BodyErr != nil {
+		return none, fmt.Errorf("the origin answered HTTP %d, but %w", r.Status, r.BodyErr)
+	}
 	if r.Status == http.StatusOK && canon.Decode(r.Body, &reply) == nil {
 		return reply, nil
 	}
