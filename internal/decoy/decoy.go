@@ -77,6 +77,11 @@ func List(r store.Reader, page store.Page) ([]Decoy, error) {
 	return store.All(r, (*Decoy).columns, selectDecoy+`WHERE sequence < $1 ORDER BY sequence DESC LIMIT $2`, before, limit)
 }
 
+// Names returns the name of every decoy, revoked or not.
+func Names(r store.Reader) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT name FROM decoy ORDER BY sequence`)
+}
+
 // State sums the decoy up for a list.
 func (d Decoy) State() string {
 	switch {

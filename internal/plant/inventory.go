@@ -26,7 +26,8 @@ var (
 )
 
 // ParseInventory reads decoys from CSV. The header is the first row with a
-// column called name, under whichever separator a spreadsheet chose.
+// column called name, under whichever separator a spreadsheet chose. Files may be
+// joined end to end: a later header names the columns of the rows below it.
 func ParseInventory(file []byte) ([]Spec, error) {
 	text, err := canon.Text(file)
 	if err != nil {
@@ -34,17 +35,14 @@ func ParseInventory(file []byte) ([]Spec, error) {
 	}
 	// Excel can still end lines with CR alone.
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	// Each of several joined files may begin with a byte-order mark.
+	text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
 	for _, separator := range ",;\t" {
 		r := csv.NewReader(bytes.NewReader(text))
 		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
 		for range 20 {
-			header, err := r.Read()
-			for i, cell := range header {
-				header[i] = strings.ToLower(strings.Join(strings.FieldsFunc(cell, func(r rune) bool {
-					return unicode.IsSpace(r) || r == '_' || r == '-'
-				}), ""))
-			}
-			if err == nil && slices.Contains(header, "name") {
+			row, err := r.Read()
+			if header := asHeader(row); err == nil && slices.Contains(header, "name") {
 				return readRows(r, header)
 			}
 		}
@@ -52,12 +50,44 @@ func ParseInventory(file []byte) ([]Spec, error) {
 	return nil, errInventory.Saying("There is no header row with a column called name. The columns are %s.", strings.Join(columns, ", "))
 }
 
-func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
+// asHeader spells each cell as [columns] does: in lower case, without spaces, hyphens or underscores.
+func asHeader(row []string) []string {
+	header := make([]string, len(row))
+	for i, cell := range row {
+		words := strings.FieldsFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' })
+		header[i] = strings.ToLower(strings.Join(words, ""))
+	}
+	return header
+}
+
+// isLaterHeader reports whether a row below header is another header. It is if
+// "name" stands in the name column, or beside another column's heading. A decoy
+// that merely has the label "name" is therefore still a decoy.
+func isLaterHeader(row, header []string) bool {
+	at := slices.IndexFunc(row, func(cell string) bool { return strings.EqualFold(strings.TrimSpace(cell), "name") })
+	if at < 0 {
+		return false
+	}
+	return at == slices.Index(header, "name") ||
+		slices.ContainsFunc(asHeader(row), func(cell string) bool { return cell != "name" && slices.Contains(columns, cell) })
+}
+
+// checkHeader checks the header that r has just read.
+func checkHeader(r *csv.Reader, header []string) error {
 	for i, name := range header {
 		if name != "" && (!slices.Contains(columns, name) || slices.Index(header, name) != i) {
-			return nil, errInventory.Saying("The column %q is unknown or repeated; rename or remove it. The columns are %s.",
-				canon.Clip(name, 60), strings.Join(columns, ", "))
+			line, _ := r.FieldPos(0)
+			return errInventory.Saying(
+				"Line %d is a header, and its column %q is unknown or repeated; rename or remove it. The columns are %s.",
+				line, canon.Clip(name, 60), strings.Join(columns, ", "))
 		}
+	}
+	return nil
+}
+
+func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
+	if err := checkHeader(r, header); err != nil {
+		return nil, err
 	}
 	lines := map[string]int{}
 	for {
@@ -69,6 +99,13 @@ func readRows(r *csv.Reader, header []string) (specs []Spec, _ error) {
 			return specs, nil
 		case err != nil:
 			return nil, errInventory.Saying("%v. Nothing was loaded.", err)
+		}
+		if isLaterHeader(row, header) {
+			header = asHeader(row)
+			if err := checkHeader(r, header); err != nil {
+				return nil, err
+			}
+			continue
 		}
 		cells := map[string]string{}
 		for i, cell := range row {

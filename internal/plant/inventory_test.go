@@ -13,3 +13,18 @@ func TestEveryLineEndingGivesTheSameInventory(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatAlreadyDifferOnlyInCaseStillLoad(t *testing.T) {
+	existing := []string{"Laptop", "laptop"}
+	for csv, loads := range map[string]bool{
+		"name\nLaptop\nlaptop\nwiki": true, "name\nLaptop": true, "name\nlaptop": true, "name\nLaptop\nLAPTOP": false,
+	} {
+		specs, err := ParseInventory([]byte(csv))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := checkCase(specs, existing); (err == nil) != loads {
+			t.Errorf("%q: %v", csv, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"regexp"
@@ -107,6 +108,13 @@ func (p Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, again 
 	}
 	baits := make([]Bait, len(specs))
 	err := auth.As(ctx, p.DB, by, auth.Triage, func(tx *store.Tx, name string) (err error) {
+		existing, err := decoy.Names(tx)
+		if err != nil {
+			return fmt.Errorf("list the decoys' names: %w", err)
+		}
+		if err := checkCase(specs, existing); err != nil {
+			return err
+		}
 		for i, s := range specs {
 			if baits[i].Decoy, baits[i].Status, err = p.put(tx, name, s, worlds[i], again); err != nil {
 				return s.at(err)
@@ -121,6 +129,34 @@ func (p Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, again 
 		baits[i].fill(base, p.token(baits[i].Decoy), themes[baits[i].Theme], !again)
 	}
 	return baits, nil
+}
+
+// checkCase refuses a new name that differs from another only in upper and lower
+// case, since that is nearly always one place typed twice. A name that exists as
+// written always passes: earlier versions planted such pairs, and their
+// inventories must still load.
+func checkCase(specs []Spec, existing []string) error {
+	exists := make(map[string]bool, len(existing))
+	taken := make(map[string]Spec, len(existing)+len(specs)) // by name in lower case
+	for _, name := range existing {
+		exists[name] = true
+		taken[strings.ToLower(name)] = Spec{Name: name}
+	}
+	for _, s := range specs {
+		other, clashes := taken[strings.ToLower(s.Name)]
+		switch {
+		case exists[s.Name] || !clashes:
+			taken[strings.ToLower(s.Name)] = s
+		case other.line > 0:
+			return s.at(errInventory.Saying(
+				"%s differs only in case from %s on line %d. Remove one, or give it another name.", s.Name, other.Name, other.line))
+		default:
+			return s.at(ErrExists.Saying(
+				"%s differs only in case from the existing decoy %s. Use that spelling if you mean it, or choose another name.",
+				s.Name, other.Name))
+		}
+	}
+	return nil
 }
 
 func (p Planter) put(tx *store.Tx, by string, s Spec, m *world.Map, again bool) (d decoy.Decoy, status string, err error) {
