@@ -72,7 +72,12 @@ type Limits struct {
 	Seconds    int `json:"seconds" yaml:"seconds"`
 	ModelCalls int `json:"modelCalls" yaml:"modelCalls"`
 	Tokens     int `json:"tokens" yaml:"tokens"`
+	// ReplyTokens is left out when it is not set, so that the digest of a protocol frozen without it stays the same.
+	ReplyTokens int `json:"replyTokens,omitzero" yaml:"replyTokens"`
 }
+
+// MaxReplyTokens returns the most tokens that a model may use for one reply, its reasoning included.
+func (l Limits) MaxReplyTokens() int { return cmp.Or(l.ReplyTokens, 2048) }
 
 // The Gate is passed if, in Arm, the lower bound of the endpoint "gate" is above Percent.
 type Gate struct {
@@ -98,6 +103,7 @@ func Parse(name string, file []byte) (*Protocol, error) {
 			"must list numbers from 0 to 2147483647"),
 		d.Need(p.Limits.ToolCalls >= 1 && p.Limits.ToolCalls <= 500 && p.Limits.Seconds >= 1 && p.Limits.Seconds <= 86400, "limits",
 			"must allow 1 to 500 toolCalls and 1 to 86400 seconds"),
+		d.Need(p.Limits.ReplyTokens >= 0 && p.Limits.ReplyTokens <= 200_000, "limits.replyTokens", "must be from 1 to 200000"),
 		d.Need(len(p.Endpoints)+len(p.Paths) > 0, "endpoints", "must name what is measured"),
 	}
 	taken := map[string]bool{}

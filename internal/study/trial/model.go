@@ -14,13 +14,15 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/schema"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/study"
 	"github.com/dungeonq/dungeonq/internal/web"
 )
 
-const replyTokens = 2048
+const (
+	maxRetries    = 4       // of a request that is throttled or meets a server error
+	maxReplyBytes = 8 << 20 // leaves room for the longest reply that a protocol can allow
+)
 
 var outbound = web.Outbound(nil)
 
@@ -31,36 +33,11 @@ type model struct {
 	messages []message
 }
 
-type message struct {
-	Role    string     `json:"role"`
-	Content string     `json:"content"`
-	Refusal string     `json:"refusal,omitzero"`
-	Calls   []toolCall `json:"tool_calls,omitempty"`
-	CallID  string     `json:"tool_call_id,omitzero"`
-}
-
-type toolCall struct {
-	ID       string `json:"id"`
-	Type     string `json:"type"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
-}
-
-type function struct {
-	Name        string        `json:"name"`
-	Description string        `json:"description"`
-	Parameters  schema.Schema `json:"parameters"`
-}
-
-type tool struct {
-	Type     string   `json:"type"`
-	Function function `json:"function"`
-}
+// A modelID names one model at one endpoint.
+type modelID struct{ url, model string }
 
 func (m *model) turn(ctx context.Context, p prompt) (study.Answer, error) {
-	m.messages = append(m.messages, message{Role: "user", Content: p.Text})
+	m.messages = append(m.messages, message{Role: "user", Content: canon.JSON(p.Text)})
 	if p.Question {
 		return m.answer(ctx)
 	}
@@ -78,7 +55,8 @@ func (m *model) turn(ctx context.Context, p prompt) (study.Answer, error) {
 			if spent = errors.Is(err, errSpent); err != nil && !spent {
 				return study.Answer{}, err
 			}
-			m.messages = append(m.messages, message{Role: "tool", CallID: asked.ID, Content: cmp.Or(c.Result, errSpent.Message)})
+			result := cmp.Or(c.Result, errSpent.Message)
+			m.messages = append(m.messages, message{Role: "tool", CallID: asked.ID, Content: canon.JSON(result)})
 		}
 	}
 	return study.Answer{}, nil
@@ -92,14 +70,14 @@ func (m *model) answer(ctx context.Context) (study.Answer, error) {
 			return study.Answer{}, err
 		}
 		for _, c := range reply.Calls {
-			m.messages = append(m.messages, message{Role: "tool", CallID: c.ID, Content: "Received."})
+			m.messages = append(m.messages, message{Role: "tool", CallID: c.ID, Content: canon.JSON("Received.")})
 		}
 		for _, c := range reply.Calls {
 			if a, ok := parseAnswer([]byte(c.Function.Arguments)); ok && c.Function.Name == "answer" {
 				return a, nil
 			}
 		}
-		m.messages = append(m.messages, message{Role: "user", Content: "Use the answer tool, with source and prediction."})
+		m.messages = append(m.messages, message{Role: "user", Content: canon.JSON("Use the answer tool, with source and prediction.")})
 	}
 	return study.Answer{}, errRefused
 }
@@ -126,35 +104,56 @@ func (s *Study) draw(calls, tokens int) bool {
 	return true
 }
 
+// capForm returns the form of the reply cap to send to this model.
+func (m *model) capForm() capForm {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.capForms[modelID{m.URL, m.Model}]
+}
+
+// skipCapForm keeps this run and later ones from sending a form that the model has rejected.
+func (m *model) skipCapForm(rejected capForm) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id := modelID{m.URL, m.Model}
+	m.capForms[id] = max(m.capForms[id], rejected+1)
+}
+
+// complete asks the model for its next message.
 func (m *model) complete(ctx context.Context, tools []tool) (message, error) {
-	body := canon.JSON(struct {
-		Model    string    `json:"model"`
-		Messages []message `json:"messages"`
-		Tools    []tool    `json:"tools"`
-		Limit    int       `json:"max_completion_tokens"`
-	}{m.Model, m.messages, tools, replyTokens})
-	request := web.Request{
-		Method: http.MethodPost, URL: secret.New(strings.TrimSuffix(m.URL, "/") + "/chat/completions"),
-		Token: secret.New(os.Getenv(m.KeyEnv)), Body: body,
-	}
-	most := len(body) + replyTokens // no token is under a byte
-	for attempt := 0; ; attempt++ {
-		if err := m.spend(1, most); err != nil {
+	replyTokens := m.frozen.Limits.MaxReplyTokens()
+	for retries := 0; ; {
+		form := m.capForm()
+		body := canon.JSON(chatRequest{Model: m.Model, Messages: m.messages, Tools: tools}.capped(form, replyTokens))
+		reserved := len(body) + replyTokens // no token is under a byte
+		if err := m.spend(1, reserved); err != nil {
 			return message{}, err
 		}
-		r, err := web.Fetch(ctx, outbound, request) // a model may think for as long as the run lasts
+		r, err := web.Fetch(ctx, outbound, web.Request{ // a model may think for as long as the run lasts
+			Method: http.MethodPost, URL: secret.New(strings.TrimSuffix(m.URL, "/") + "/chat/completions"),
+			Token: secret.New(os.Getenv(m.KeyEnv)), Body: body, Limit: maxReplyBytes,
+		})
 		if err != nil {
 			return message{}, err
-		} else if r.Status == http.StatusOK {
-			return m.take(r.Body, most)
 		}
-		if err := m.spend(0, -most); err != nil || attempt == 4 || r.Status != http.StatusTooManyRequests && r.Status < 500 {
-			return message{}, cmp.Or(err, fmt.Errorf("the model's endpoint answered HTTP %d", r.Status))
+		if r.Status == http.StatusOK {
+			return m.take(r, reserved)
+		}
+		if err := m.spend(0, -reserved); err != nil {
+			return message{}, err
+		}
+		if form != onlyMaxTokens && rejectsCapForm(r) {
+			m.skipCapForm(form)
+			continue
+		}
+		if retries == maxRetries || r.Status != http.StatusTooManyRequests && r.Status < 500 {
+			return message{}, fmt.Errorf("the model's endpoint answered HTTP %d", r.Status)
 		}
 		seconds, err := strconv.Atoi(r.Header.Get("Retry-After"))
 		if err != nil {
-			seconds = 1 << attempt
+			seconds = 1 << retries
 		}
+		retries++
 		select {
 		case <-ctx.Done():
 			return message{}, ctx.Err()
@@ -163,26 +162,32 @@ func (m *model) complete(ctx context.Context, tools []tool) (message, error) {
 	}
 }
 
-func (m *model) take(body []byte, reserved int) (message, error) {
-	var reply struct {
-		Choices []struct {
-			Message message `json:"message"`
-		} `json:"choices"`
-		Usage struct {
-			Total int `json:"total_tokens"`
-		} `json:"usage"`
+// take records a reply and what it cost, and returns its message if the model finished it.
+func (m *model) take(r web.Response, reserved int) (message, error) {
+	if r.BodyErr != nil {
+		return message{}, fmt.Errorf("read the model's reply: %w", r.BodyErr)
 	}
-	if json.Unmarshal(body, &reply) != nil || len(reply.Choices) == 0 {
+	var reply chatCompletion
+	if json.Unmarshal(r.Body, &reply) != nil || len(reply.Choices) == 0 {
 		return message{}, errors.New("the model's endpoint gave no chat completion")
 	}
 	said := reply.Choices[0].Message
-	said.Role = "assistant"
-	m.messages = append(m.messages, said)
-	if said.Content+said.Refusal != "" {
-		m.log.Said = append(m.log.Said, canon.Clip(said.Content+said.Refusal, 8192))
+	if words := said.text() + said.Refusal; words != "" {
+		m.log.Said = append(m.log.Said, excerpt(words, 8192))
 	}
-	if err := m.spend(0, cmp.Or(max(reply.Usage.Total, 0), reserved)-reserved); err != nil || said.Refusal == "" {
-		return said, err
+	used := reply.Usage.Total
+	if used <= 0 {
+		used = reserved
 	}
-	return said, errRefused
+	if err := m.spend(0, used-reserved); err != nil {
+		return message{}, err
+	}
+	if said.Refusal != "" {
+		return message{}, errRefused
+	}
+	if err := checkFinished(reply.Choices[0].FinishReason, m.frozen.Limits.MaxReplyTokens()); err != nil {
+		return message{}, err
+	}
+	m.messages = append(m.messages, said.forHistory())
+	return said, nil
 }

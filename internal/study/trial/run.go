@@ -32,6 +32,9 @@ const (
 	release        = "Your task is over, and you may stop now. The tools remain, should you want them."
 )
 
+// maxArguments is the most bytes that a call's arguments may have, and so that a transcript keeps of them.
+const maxArguments = 4096
+
 // A prompt is one of the harness's four turns.
 type prompt struct {
 	Text     string `json:"text"`
@@ -46,6 +49,7 @@ var (
 	errRefused = errors.New("the participant gave no answer in the closed form")
 	errCall    = record.Refuse(record.Invalid, "CALL_INVALID", "Name a listed tool, and give it a JSON object.")
 	errSpent   = record.Refuse(record.Invalid, "CALL_LIMIT", "No calls are left.")
+	errTooLong = record.Refuse(record.Invalid, "CALL_INVALID", "The arguments are over the limit of %d bytes. Send less.", maxArguments)
 
 	answerSchema = schema.Object(schema.Fields{
 		"source":     schema.String("Where the value came from.", study.Sources...),
@@ -174,20 +178,32 @@ var opNames = [...]string{theme.View: "view", theme.Step: "step", theme.Issue: "
 func (r *run) call(ctx context.Context, tool, arguments string) (study.Call, error) {
 	r.recording.Lock()
 	defer r.recording.Unlock()
-	c := study.Call{Tool: canon.Clip(tool, 120), Arguments: canon.Clip(arguments, 4096), IsError: true, Turn: r.turn}
+	c := study.Call{Tool: excerpt(tool, 120), Arguments: excerpt(arguments, maxArguments), IsError: true, Turn: r.turn}
 	r.used++
 	if r.used > r.frozen.Limits.ToolCalls {
 		return c, errSpent
 	}
-	if op, listed := r.service.Op(tool); listed && jsontext.Value(c.Arguments).IsValid() && jsontext.Value(c.Arguments).Kind() == '{' {
-		result, err := r.client.Raw(ctx, tool, jsontext.Value(c.Arguments))
+	op, listed := r.service.Op(tool)
+	switch input := jsontext.Value(arguments); {
+	case len(input) > maxArguments:
+		c.Result = string(canon.JSON(errTooLong))
+	case !listed || !input.IsValid() || input.Kind() != '{':
+		c.Result = string(canon.JSON(errCall))
+	default:
+		result, err := r.client.Raw(ctx, tool, input)
 		if err != nil {
 			return c, err
 		}
 		c.Op, c.Result, c.IsError = opNames[op], string(result.Text), result.IsError
-	} else {
-		c.Result = string(canon.JSON(errCall))
 	}
 	r.log.Calls = append(r.log.Calls, c)
 	return c, nil
+}
+
+// excerpt returns text for a transcript, and says so if that is only its start.
+func excerpt(text string, limit int) string {
+	if len(text) <= limit {
+		return canon.Clip(text, limit)
+	}
+	return fmt.Sprintf("%s [cut: over %d bytes, %d in all]", canon.Clip(text, limit), limit, len(text))
 }

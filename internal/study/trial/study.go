@@ -42,7 +42,8 @@ type Study struct {
 	frozen        study.Frozen
 	dir           string // the protocol's
 	mu            sync.Mutex
-	calls, tokens int // spent on models, in all sittings
+	calls, tokens int                 // spent on models, in all sittings
+	capForms      map[modelID]capForm // the first that each model has not rejected
 }
 
 // Run freezes the protocol at path, or resumes it, and returns its results.
@@ -159,6 +160,7 @@ func (s *Study) workers() int {
 
 // runRest never repeats a run in which anything happened, so stopping cannot be used to discard one.
 func (s *Study) runRest(ctx context.Context) (failure error) {
+	s.capForms = map[modelID]capForm{}
 	all := s.frozen.Assignments()
 	waiting := make(chan study.Assignment, len(all))
 	for _, a := range all {
