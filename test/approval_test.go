@@ -55,15 +55,11 @@ func TestAPasskeyApprovesOnAPhone(t *testing.T) {
 	r := (&decider{Owner: s.owner(), t: t}).ask()
 	page.Size(390, 800)
 	page.VirtualPasskey()
-	s.signIn(page, strings.TrimSuffix(s.Owner.URL, "/")+"/account")
-	page.WaitText("New passkey")
-	page.Eval(
-		fmt.Sprintf(
-			`document.querySelector("#add-passkey").open = true; document.querySelector("#add-passkey [name=password]").value = %q`,
-			s.password), new(string))
-	page.Click("Add passkey")
-	page.WaitText("Your recovery codes")
-	page.Open(strings.TrimSuffix(s.Owner.URL, "/") + "/requests/" + r.ID)
+	s.signIn(page, strings.TrimSuffix(s.Owner.URL, "/")+"/requests/"+r.ID)
+	page.Fill("Password", s.password)
+	page.Click("Use a passkey")
+	page.Click("I have saved these codes.")
+	page.Click("Continue")
 	page.WaitText("What this will disturb")
 	look(t, page, "passkey-approval")
 	page.Size(390, 800)

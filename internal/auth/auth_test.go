@@ -145,3 +145,19 @@ func TestNobodyAndTokensHoldNoMembersRight(t *testing.T) {
 	_, err = Bearer(secret.Value{}).Authorize(read, Witness)
 	r.want(err, web.ErrToken)
 }
+
+func TestAChangeOfFactorsSeesTheMemberAsTheyAreNow(t *testing.T) {
+	r, ctx := newRig(t), t.Context()
+	grant, before := r.signIn()
+	r.want(r.RemovePasskeys(ctx, before, r.proof()), ErrNoEnrolment)
+	codes := r.enrol(before)
+	r.want(r.RemovePasskeys(ctx, before, Proof{Password: r.password, OTP: codes[0]}), nil)
+	_, err := r.RenewRecoveryCodes(ctx, before, Proof{Password: r.password, OTP: codes[1]})
+	r.want(err, nil)
+
+	after := r.session(grant, true, nil)
+	r.exec(`UPDATE member SET totp = ''`)
+	r.want(r.RemovePasskeys(ctx, after, Proof{Password: r.password}), ErrNoEnrolment)
+	_, err = r.RenewRecoveryCodes(ctx, after, Proof{Password: r.password})
+	r.want(err, ErrNoEnrolment)
+}

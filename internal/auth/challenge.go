@@ -5,7 +5,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex" // the WebAuthn types are written for it
+	"encoding/hex"
+	"fmt"
 	"time"
 
 	"github.com/go-webauthn/webauthn/protocol"
@@ -30,19 +31,40 @@ func (p *People) newChallenge(session, digest string) []byte {
 	return p.challenge(session, digest, []byte(rand.Text()[:24]), p.db.Now().Add(challengeLife).UnixMilli())
 }
 
-// spend accepts a challenge once, if we made it for this session and digest.
-func (p *People) spend(tx *store.Tx, encoded, session, digest string) bool {
-	c, _ := b64.DecodeString(encoded) // anything else has the wrong length
-	if len(c) != sha256.Size+24+8+24 {
-		return false
+// An issuedChallenge is one that we made, and that can still be spent.
+type issuedChallenge struct {
+	id      string
+	expires int64
+}
+
+// checkChallenge accepts a challenge that we made for this session and digest, and
+// that is neither expired nor spent. For any other, the error is a [reason].
+func (p *People) checkChallenge(r store.Reader, now time.Time, encoded, session, digest string) (issuedChallenge, error) {
+	c, err := b64.DecodeString(encoded)
+	if err != nil || len(c) != sha256.Size+24+8+24 {
+		return issuedChallenge{}, wrongChallenge
 	}
-	expires := int64(binary.BigEndian.Uint64(c[56:]))
-	left := time.UnixMilli(expires).Sub(tx.Now)
-	if left <= 0 || left > 2*challengeLife || !hmac.Equal(c, p.challenge(session, digest, c[32:56], expires)) {
-		return false
+	issued := issuedChallenge{id: b64.EncodeToString(c), expires: int64(binary.BigEndian.Uint64(c[56:]))}
+	if !hmac.Equal(c, p.challenge(session, digest, c[32:56], issued.expires)) {
+		return issuedChallenge{}, wrongChallenge
 	}
+	if left := time.UnixMilli(issued.expires).Sub(now); left <= 0 || left > 2*challengeLife {
+		return issuedChallenge{}, challengeExpired
+	}
+	spent, err := store.Value[bool](r, `SELECT EXISTS (SELECT 1 FROM challenge WHERE value = $1)`, issued.id)
+	if err != nil {
+		return issuedChallenge{}, fmt.Errorf("look up a passkey's challenge: %w", err)
+	}
+	if spent {
+		return issuedChallenge{}, challengeAlreadyUsed
+	}
+	return issued, nil
+}
+
+// spendChallenge uses up a challenge that was checked in this transaction.
+func spendChallenge(tx *store.Tx, c issuedChallenge) {
 	tx.Exec(`DELETE FROM challenge WHERE expires_at < $1`, tx.Now.Add(-24*time.Hour).UnixMilli())
-	return tx.Exec(`INSERT INTO challenge VALUES ($1, $2) ON CONFLICT DO NOTHING`, b64.EncodeToString(c), expires) == 1
+	tx.Swap(`INSERT INTO challenge (value, expires_at) VALUES ($1, $2)`, c.id, c.expires)
 }
 
 // A Challenge is what a browser needs to ask for a passkey.

@@ -54,13 +54,14 @@ func (p *People) prove(ctx context.Context, s Session, proof Proof, digest strin
 		return then(tx, method)
 	}
 	if proof.Passkey != nil {
-		return p.assert(ctx, s, digest, proof.Passkey, func(tx *store.Tx, _ Member) error { return live(tx, byPasskey) })
+		return p.assert(ctx, reauthenticationFailed, s, digest, proof.Passkey,
+			func(tx *store.Tx, _ Member) error { return live(tx, byPasskey) })
 	}
 	who, err := store.One(p.db.Read(ctx), (*account).columns, `SELECT `+accountColumns+` FROM member WHERE id = $1`, s.member.ID)
 	if err != nil {
 		return store.Or(err, ErrSignIn)
 	}
-	a := attempt{who: who, proof: proof, lane: p.known, buckets: []bucket{s.bucket()}, failure: "REAUTHENTICATION_FAILED"}
+	a := attempt{who: who, proof: proof, source: s.source, lane: p.known, buckets: []bucket{s.bucket()}, failure: reauthenticationFailed}
 	return p.try(ctx, a, live)
 }
 

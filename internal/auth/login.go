@@ -44,14 +44,17 @@ type Grant struct {
 
 // Login starts a session.
 func (p *People) Login(ctx context.Context, l Login) (Grant, error) {
-	if l.Proof.Passkey != nil { // which cannot be guessed, and so is never throttled
+	if l.Proof.Passkey != nil { // which cannot be guessed, and so is checked however many have failed
 		grant := Grant{Session: secret.Token(), Device: l.Device}
-		err := p.assert(ctx, Session{}, "", l.Proof.Passkey, func(tx *store.Tx, m Member) error {
+		err := p.assert(ctx, loginFailed, Session{source: l.Source}, "", l.Proof.Passkey, func(tx *store.Tx, m Member) error {
 			grant.Member = m
 			signIn(tx, grant, l.Source, byPasskey)
 			return nil
 		})
-		return grant, err
+		if err != nil {
+			return Grant{}, err
+		}
+		return grant, nil
 	}
 	name := canon.Clip(normalName(l.Username), 100)
 	who, err := store.One(p.db.Read(ctx), (*account).columns, `SELECT `+accountColumns+` FROM member WHERE name = $1`, name)
@@ -60,7 +63,7 @@ func (p *People) Login(ctx context.Context, l Login) (Grant, error) {
 	}
 	// Whoever has the password may not guess codes from many addresses.
 	holder := bucket{"holder " + who.ID, 5}
-	a := attempt{who: who, proof: l.Proof, source: l.Source, lane: p.known, failure: "LOGIN_FAILED"}
+	a := attempt{who: who, proof: l.Proof, source: l.Source, lane: p.known, failure: loginFailed}
 	nonce, _, _ := strings.Cut(l.Device.Reveal(), ".")
 	switch {
 	case who.ID != "" && l.Device.Equal(p.device(who, nonce)):

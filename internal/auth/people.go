@@ -20,17 +20,19 @@ type People struct {
 	// Distrusted, if set, runs when a member's earlier approvals must stop counting.
 	Distrusted func(tx *store.Tx, memberID string)
 
-	relying *webauthn.WebAuthn // nil where passkeys cannot work
-	db      *store.DB
-	ring    *keys.Ring
+	relying     *webauthn.WebAuthn // nil where passkeys cannot work
+	passkeysOff string             // why they cannot
+	db          *store.DB
+	ring        *keys.Ring
 	// Strangers queue for the password hash apart from those already known,
 	// so no flood of guesses delays the Owner.
 	known, strangers *lane
+	passkeyFailures  *lane // strangers' failed passkeys, waiting to be journaled
 }
 
 // NewPeople returns the members in db.
 func NewPeople(db *store.DB, ring *keys.Ring) *People {
-	return &People{db: db, ring: ring, known: newLane(), strangers: newLane()}
+	return &People{db: db, ring: ring, known: newLane(), strangers: newLane(), passkeyFailures: newLane()}
 }
 
 // A change is the details of an event about an account.

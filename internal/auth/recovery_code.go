@@ -10,13 +10,19 @@ import (
 
 const recoveryCodes = 10
 
-// RenewRecoveryCodes replaces the member's recovery codes.
+// RenewRecoveryCodes replaces the member's recovery codes, and ends their other
+// sessions, since one of those may have signed in with a code that was stolen.
 func (p *People) RenewRecoveryCodes(ctx context.Context, s Session, proof Proof) (codes []secret.Value, err error) {
-	if !s.member.HasFactor() {
-		return nil, ErrNoEnrolment.Saying("Recovery codes stand in for a second factor. Set one up first.")
-	}
 	err = p.prove(ctx, s, proof, "", func(tx *store.Tx, _ string) error {
-		codes = p.issueRecoveryCodes(tx, s.member)
+		m, err := s.currentMember(tx)
+		if err != nil {
+			return err
+		}
+		if !m.HasFactor() {
+			return ErrNoEnrolment.Saying("Recovery codes stand in for a second factor. Set one up first.")
+		}
+		codes = p.issueRecoveryCodes(tx, m)
+		s.endOthers(tx)
 		p.changed(tx, "RECOVERY_CODES_RENEWED", s.member.Name, change{By: s.member.Name})
 		return nil
 	})

@@ -19,10 +19,24 @@ const (
 type Session struct {
 	member Member
 	hash   string
+	source string // the address of the present request, for the journal
+}
+
+// From returns the session as used from this address.
+func (s Session) From(source string) Session {
+	s.source = source
+	return s
 }
 
 // Member is who signed in, as they were when the session was looked up.
 func (s Session) Member() Member { return s.member }
+
+// currentMember is who signed in, as they are in this transaction. A check that guards a
+// write uses it, since [Session.Member] may be out of date by then.
+func (s Session) currentMember(tx *store.Tx) (Member, error) {
+	m, err := store.One(tx, (*Member).columns, `SELECT `+memberColumns+` FROM member WHERE id = $1`, s.member.ID)
+	return m, store.Or(err, ErrSignIn)
+}
 
 // Authorize implements [Caller].
 func (s Session) Authorize(r store.Reader, right Right) (string, error) {
@@ -39,7 +53,7 @@ func (s Session) Authorize(r store.Reader, right Right) (string, error) {
 func startSession(tx *store.Tx, m Member, token secret.Value) {
 	tx.Exec(`DELETE FROM session WHERE created_at <= $1 OR seen_at <= $2`,
 		tx.Now.Add(-AbsoluteLife).UnixMilli(), tx.Now.Add(-IdleLife).UnixMilli())
-	tx.Exec(`INSERT INTO session VALUES ($1, $2, $3, $3)`, token.Hash(), m.ID, tx.Millis())
+	tx.Exec(`INSERT INTO session (hash, member, created_at, seen_at) VALUES ($1, $2, $3, $3)`, token.Hash(), m.ID, tx.Millis())
 }
 
 // Session returns the live session that token names. Only an active request

@@ -55,7 +55,7 @@ func (p *People) ConfirmTOTP(ctx context.Context, s Session, code secret.Value) 
 		}
 		step, ok := matchTOTP(key, code, tx.Now)
 		if !ok {
-			charge(tx, s.bucket())
+			failure{kind: enrolmentFailed, username: s.member.Name, source: s.source, reason: wrongCode}.record(tx, s.bucket())
 			return store.Keep(ErrFailed.Saying("That code is not right. Check the clock on your device, and try the next code."))
 		}
 		tx.Swap(`UPDATE member SET totp = $1, totp_pending = '', totp_step = $2 WHERE id = $3`,
@@ -74,20 +74,25 @@ func normalCode(code secret.Value) string {
 }
 
 // useCode spends a TOTP or recovery code. RFC 6238 forbids accepting a code
-// twice, so the last accepted step is kept.
+// twice, so the last accepted step is kept. If the code does not hold, the error is a [reason].
 func (p *People) useCode(tx *store.Tx, who account, code secret.Value) (method string, err error) {
 	key, err := p.ring.Unseal("totp "+who.ID, who.totp)
 	if err != nil && who.TOTP {
 		return "", err
 	}
-	if step, ok := matchTOTP(key, code, tx.Now); ok && who.TOTP &&
-		tx.Exec(`UPDATE member SET totp_step = $1 WHERE id = $2 AND totp_step < $1`, step, who.ID) == 1 {
+	if normalCode(code) == "" {
+		return "", missingCode
+	}
+	if step, ok := matchTOTP(key, code, tx.Now); ok && who.TOTP {
+		if tx.Exec(`UPDATE member SET totp_step = $1 WHERE id = $2 AND totp_step < $1`, step, who.ID) == 0 {
+			return "", codeAlreadyUsed
+		}
 		return "totp", nil
 	}
 	if tx.Exec(`DELETE FROM recovery_code WHERE member = $1 AND hash = $2`, who.ID, p.recoveryHash(code)) == 1 {
 		return "recovery-code", nil
 	}
-	return "", ErrFailed
+	return "", wrongCode
 }
 
 func stepAt(now time.Time) int64 { return now.Unix() / 30 }

@@ -1,6 +1,7 @@
 package desk
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
@@ -17,19 +18,23 @@ func (d *Desk) health(w http.ResponseWriter, r *http.Request) {
 	web.Send(w, http.StatusOK, []byte(`{"status":"ok"}`))
 }
 
-// metrics would tell an intruder that they were noticed, so a request that is
-// not from this machine needs an observer's token or a session.
+var errMetrics = auth.ErrSignIn.Saying(
+	"Metrics need an observer's token, sent as Authorization: Bearer TOKEN, or a session. Issue a token on the Members page.")
+
+// metrics would tell an intruder that they were noticed, and an intruder may be on this
+// very machine. So every request needs an observer's token or a session.
 func (d *Desk) metrics(w http.ResponseWriter, r *http.Request) {
-	_, peer := d.Site.Source(r)
-	if proxied := len(d.Site.Names)+len(d.Site.Proxies) > 0 || r.Header.Get("X-Forwarded-For") != ""; proxied || !web.Loopback(peer) {
-		right := auth.Witness
-		if web.Bearer(r).IsZero() {
-			right = auth.Read
-		}
-		if _, err := d.admit(w, r, right, false); err != nil {
-			web.Refuse(w, err)
-			return
-		}
+	right := auth.Witness
+	if web.Bearer(r).IsZero() {
+		right = auth.Read
+	}
+	_, err := d.admit(w, r, right, false)
+	if errors.Is(err, auth.ErrSignIn) {
+		err = errMetrics
+	}
+	if err != nil {
+		web.Refuse(w, err)
+		return
 	}
 	d.Metrics.ServeHTTP(w, r)
 }

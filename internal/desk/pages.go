@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 
@@ -79,6 +80,8 @@ type frame struct {
 	Now                int64 // countdowns run on the server's clock
 	Lab                bool
 	Member             auth.Member // zero if nobody is signed in
+	Enrolling          bool        // the member must set up a second factor, and sees nothing else
+	WhyNoPasskeys      string      // empty where passkeys work
 	Warnings           []string
 	Data               any
 	desk               *Desk
@@ -89,6 +92,9 @@ var rightNames = map[string]auth.Right{"ask": auth.Ask, "triage": auth.Triage, "
 
 // May says whether to offer a control. The API decides whether it works.
 func (f frame) May(right string) bool { return f.Member.Role.May(rightNames[right]) }
+
+// UsesPasskey says whether the member has a passkey that works on this page.
+func (f frame) UsesPasskey() bool { return f.Member.Passkeys > 0 && f.WhyNoPasskeys == "" }
 
 // With returns the frame around a part of its data, for a template within a page.
 func (f frame) With(data any) frame {
@@ -120,23 +126,43 @@ func (d *Desk) notFound(w http.ResponseWriter, r *http.Request) {
 	d.show(w, r, screen{title: "Not found", load: func(*call) (any, error) { return nil, web.ErrNotFound }})
 }
 
+// loadPage fills the frame with what the signed-in member may see of the screen.
+func (d *Desk) loadPage(w http.ResponseWriter, r *http.Request, s screen, f *frame) error {
+	c, err := d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == "")
+	if err != nil {
+		return err
+	}
+	f.Member = c.session.Member()
+	enrolment, due, err := enrolmentDue(c)
+	if err != nil {
+		return err
+	}
+	if due {
+		f.Enrolling, f.Data = true, enrolment
+		return nil
+	}
+	if f.Warnings, err = d.warnings(c); err != nil {
+		return err
+	}
+	f.Data, err = s.load(c)
+	return err
+}
+
 func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
 	f := frame{desk: d, Title: s.title, Path: r.URL.Path, Now: d.DB.Now().UnixMilli(), Lab: d.Installation.Profile == record.Synthetic}
 	f.Query, f.Navigation = r.URL.Query().Get("q"), d.navigation()
+	f.WhyNoPasskeys = d.People.WhyNoPasskeys((&url.URL{Host: r.Host}).Hostname())
 	var err error
 	if s.load != nil {
-		var c *call
-		if c, err = d.admit(w, r, auth.Read, r.Header.Get("X-Refresh") == ""); err == nil {
-			f.Member = c.session.Member()
-			if f.Warnings, err = d.warnings(c); err == nil {
-				f.Data, err = s.load(c)
-			}
-		}
+		err = d.loadPage(w, r, s, &f)
 	}
 	status := http.StatusOK
-	if errors.Is(err, auth.ErrSignIn) {
+	switch {
+	case errors.Is(err, auth.ErrSignIn):
 		s.template, f.Title = "login", "Sign in"
-	} else if err != nil {
+	case f.Enrolling:
+		s.template, f.Title = "enrol", "Set up a second factor"
+	case err != nil:
 		refusal := web.Public(err)
 		s.template, f.Data, status = "failure", refusal, web.Status(refusal)
 	}

@@ -19,6 +19,8 @@ func (d *Desk) admit(w http.ResponseWriter, r *http.Request, right auth.Right, a
 		_, err = c.agent.Authorize(c.read, right)
 	default:
 		if c.session, err = d.People.Session(r.Context(), d.cookie(r, "session"), active); err == nil {
+			source, _ := d.Site.Source(r)
+			c.session = c.session.From(source)
 			_, err = c.session.Authorize(c.read, right)
 		}
 	}

@@ -49,6 +49,7 @@ func Story(e record.EventBody) string {
 		Source  string `json:"source"`
 		Channel string `json:"channel"`
 		Verdict string `json:"verdict"`
+		Reason  string `json:"reason"`
 	}
 	_ = json.Unmarshal(e.Details, &d) // details of another shape leave the bare kind
 	story := Words(e.Kind)
@@ -76,6 +77,13 @@ func Story(e record.EventBody) string {
 		story = "Outcome: " + strings.ToLower(Words(d.State))
 	case record.RotationStep:
 		return "Step: " + strings.ToLower(Words(d.Note))
+	case "LOGIN_FAILED", "REAUTHENTICATION_FAILED", "ENROLMENT_FAILED":
+		if d.Source != "" {
+			story += " from " + d.Source
+		}
+		if d.Reason != "" { // older events have none
+			story += ": " + strings.ToLower(Words(d.Reason))
+		}
 	case record.MoveRefused:
 		return fmt.Sprintf("Refused a move by %s: %s", d.By, strings.ToLower(Words(d.Note)))
 	default:

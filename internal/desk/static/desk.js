@@ -3,10 +3,12 @@
 //   data-post     the route
 //   data-confirm  a question to ask first
 //   data-show     a <template> in which to show the reply, for secrets that are given once
+//   data-step     a <template> in which to show the reply, in place of what #step holds
 //   data-download a name under which to save the reply's download, if it has one
 //   data-enrol    the route that takes a passkey made from the reply
 //   data-omit     a field that this button does not send
 //   data-then     "reload", or a path to follow with the reply's id; otherwise the page is only refreshed
+// A form with data-then="reload" and no route only loads the page again.
 // In such a template, data-field names the part of the reply to show, and data-copy offers to copy it.
 import { follow, refresh } from "./live.js";
 import { getPasskey, makePasskey } from "./passkey.js";
@@ -93,10 +95,11 @@ function copier(source) {
 }
 
 /**
+ * Returns a copy of a template, with the reply in its fields.
  * @param {string} templateId
  * @param {Fields} reply
  */
-function show(templateId, reply) {
+function fill(templateId, reply) {
   const template = /** @type {HTMLTemplateElement} */ (document.getElementById(templateId));
   const content = document.createElement("div");
   content.className = "stack";
@@ -106,6 +109,30 @@ function show(templateId, reply) {
     if (slot instanceof HTMLImageElement) slot.src = text;
     else slot.textContent = text;
   }
+  return content;
+}
+
+/**
+ * Shows a reply as the page's next step. Unlike a dialog, Escape does not dismiss it.
+ * @param {string} templateId
+ * @param {Fields} reply
+ */
+function showStep(templateId, reply) {
+  const content = fill(templateId, reply);
+  content.dataset.keep = "";
+  for (const source of content.querySelectorAll("[data-copy]")) source.after(Object.assign(copier(source), { className: "" }));
+  document.getElementById("step")?.replaceChildren(content);
+  const heading = content.querySelector("h1");
+  if (heading) Object.assign(heading, { tabIndex: -1 }).focus();
+}
+
+/**
+ * Shows a reply in a dialog.
+ * @param {string} templateId
+ * @param {Fields} reply
+ */
+function show(templateId, reply) {
+  const content = fill(templateId, reply);
   const buttons = content.appendChild(document.createElement("div"));
   buttons.className = "row";
   buttons.append(...Array.from(content.querySelectorAll("[data-copy]"), copier));
@@ -132,6 +159,7 @@ function complain(form, error) {
   notice.role = "alert";
   notice.textContent = error instanceof Error ? error.message : String(error);
   if (error instanceof DOMException && error.name === "NotAllowedError") notice.textContent = "No passkey was used: the prompt was closed or timed out.";
+  if (error instanceof DOMException && error.name === "SecurityError") notice.textContent = "Passkeys work only at the desk's published address. Open the desk there.";
   if (form.isConnected) form.append(notice);
   else document.getElementById("main")?.prepend(notice);
   notice.scrollIntoView({ block: "nearest" });
@@ -140,6 +168,7 @@ function complain(form, error) {
 document.addEventListener("submit", async (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   const settings = { ...form.dataset, ...event.submitter?.dataset };
+  if (!settings.post && settings.then === "reload") return location.reload();
   if (!settings.post) return;
   event.preventDefault();
   if (form.ariaBusy || (settings.confirm && !confirm(settings.confirm))) return;
@@ -155,6 +184,7 @@ document.addEventListener("submit", async (event) => {
     if (settings.then) return location.assign(settings.then + encodeURIComponent(String(reply.id)));
     form.reset();
     if (settings.download && reply.download) save(settings.download, reply.download);
+    if (settings.step) showStep(settings.step, reply);
     if (settings.show && String(reply.recoveryCodes) !== "") show(settings.show, reply);
     await refresh();
   } catch (error) {

@@ -69,6 +69,12 @@ export async function refresh() {
     byId("offline").hidden = Boolean(main) && reply.status < 500;
     if (!main || reply.status >= 500) return;
     if (page.body.dataset.member !== document.body.dataset.member) return location.reload();
+    if (page.body.dataset.enrolling !== document.body.dataset.enrolling) {
+      // The member has to set up a second factor now, or no longer has to. The reload waits while
+      // a secret that is given only once is on show, or may be on its way.
+      if (!document.querySelector("dialog, [data-keep], form[aria-busy]")) location.reload();
+      return;
+    }
     skew = Number(page.body.dataset.now) - Date.now();
     merge(main);
     countDown();

@@ -1,0 +1,34 @@
+package desk
+
+import (
+	"fmt"
+
+	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/govern"
+)
+
+// enrolView is why an Owner has to set up a second factor.
+type enrolView struct {
+	Target string // the first real target
+	Others int    // how many more there are
+}
+
+// enrolmentDue returns a view if the member must set up a second factor before seeing any page.
+//
+// Until an Owner has a factor, their password is enough to add one, and so to approve the rotation
+// of a real target. Asking on every page closes that window at the first chance, however the member
+// came to be in this state: a first sign-in, a promotion, a recovery or a newly configured target.
+// The API is not held back, because programs sign in to it with a password.
+func enrolmentDue(c *call) (view enrolView, due bool, err error) {
+	if m := c.session.Member(); !m.Role.May(auth.Decide) || m.HasFactor() {
+		return enrolView{}, false, nil
+	}
+	targets, err := govern.RealTargets(c.read)
+	if err != nil {
+		return enrolView{}, false, fmt.Errorf("list the real targets: %w", err)
+	}
+	if len(targets) == 0 {
+		return enrolView{}, false, nil
+	}
+	return enrolView{Target: targets[0], Others: len(targets) - 1}, true, nil
+}
