@@ -25,17 +25,24 @@ func Create(path string, data []byte) error {
 }
 
 // Stage writes data to a private file beside path, lets any prepare adjust it,
-// syncs it, and has finish put it in place.
+// syncs it, and has finish put it in place. If the process is killed first, the
+// next write to that directory removes the file.
 func Stage(path string, data []byte, prepare func(*os.File) error, finish func(temporary, path string) error) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	f, err := newTemporaryFile(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
+	defer f.Close() // last, since closing it marks it as abandoned
 	defer os.Remove(f.Name())
-	if _, err = f.Write(data); err == nil && prepare != nil {
-		err = prepare(f)
+	if _, err := f.Write(data); err != nil {
+		return err
 	}
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+	if prepare != nil {
+		if err := prepare(f); err != nil {
+			return err
+		}
+	}
+	if err := f.Sync(); err != nil {
 		return err
 	}
 	return finish(f.Name(), path)
@@ -66,7 +73,7 @@ func Lock(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := tryLock(f); err != nil {
 		f.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, ErrLocked

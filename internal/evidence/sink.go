@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/record"
 )
 
@@ -35,11 +36,29 @@ func NewDirectory(path string) error {
 	return nil
 }
 
-// ToDirectory writes the export into a new directory, whole or not at all.
+// ToDirectory writes the export into a new directory, whole or not at all, even if the process is killed.
 func (e Export) ToDirectory(ctx context.Context, dir string) (Tally, error) {
-	if err := NewDirectory(dir); err != nil {
+	dir = filepath.Clean(dir)
+	if err := NewDirectory(dir); err != nil { // so that a name that cannot be used is refused before the work
 		return Tally{}, err
 	}
+	if err := os.Remove(dir); err != nil {
+		return Tally{}, err
+	}
+	work, err := disk.NewWorkDir(filepath.Dir(dir))
+	if err != nil {
+		return Tally{}, err
+	}
+	defer work.Remove()
+	staged := filepath.Join(work.Path, "export")
+	tally, err := e.writeFiles(ctx, staged)
+	if err != nil {
+		return Tally{}, err
+	}
+	return tally, os.Rename(staged, dir)
+}
+
+func (e Export) writeFiles(ctx context.Context, dir string) (Tally, error) {
 	var open *os.File
 	finish := func() error {
 		if open == nil {
@@ -55,8 +74,8 @@ func (e Export) ToDirectory(ctx context.Context, dir string) (Tally, error) {
 		open, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		return open, err
 	})
-	if err = cmp.Or(err, finish()); err != nil {
-		os.RemoveAll(dir)
+	if closeErr := finish(); err == nil {
+		err = closeErr
 	}
 	return tally, err
 }

@@ -68,10 +68,11 @@ func (d Dir) Inspect() (Marker, error) {
 	if err != nil {
 		return Marker{}, ErrForeign.Saying("%v; choose another --data-dir.", err)
 	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !isContent(e) })
 	var m Marker
 	text, err := os.ReadFile(d.Path(markerFile))
 	// Before the mode, lest the remedy be to lock others out of something that is not ours.
-	if (err != nil || json.Unmarshal(text, &m) != nil || m.Instance == "") && slices.ContainsFunc(entries, isContent) {
+	if (err != nil || json.Unmarshal(text, &m) != nil || m.Instance == "") && len(entries) > 0 {
 		_, errKey := keys.Load(d.KeyFile())
 		if _, err := os.Stat(d.Path(config.FileName)); err != nil && (errKey != nil || len(entries) > 1) {
 			return Marker{}, ErrForeign.Saying("%s holds files that are not DungeonQ's; choose an empty or new --data-dir.", d)
@@ -84,9 +85,10 @@ func (d Dir) Inspect() (Marker, error) {
 	return m, nil
 }
 
-// isContent passes over what a new volume, or a crash while writing the marker, leaves.
+// isContent passes over what a new volume or a killed process leaves. Earlier releases named their leftovers after the marker.
 func isContent(e fs.DirEntry) bool {
-	return e.Name() != "lost+found" && e.Name() != ".DS_Store" && !strings.HasPrefix(e.Name(), "."+markerFile)
+	name := e.Name()
+	return name != "lost+found" && name != ".DS_Store" && !disk.IsTemporary(name) && !strings.HasPrefix(name, "."+markerFile)
 }
 
 func (d Dir) lock() (*os.File, error) {
@@ -109,6 +111,7 @@ func (d Dir) hold() (lock *os.File, m Marker, err error) {
 		lock.Close()
 		return nil, m, err
 	}
+	disk.RemoveAbandoned(string(d))
 	return lock, m, nil
 }
 
