@@ -116,7 +116,7 @@ func TestALostDatabaseIsNotStartedAfreshAndARestoreCanBeUndone(t *testing.T) {
 	s.plant("later")
 	testkit.Eventually(t, "a checkpoint", func() bool { _, err := os.Stat(server.Dir(s.DataDir).AnchorFile()); return err == nil })
 	s.Kill() // which leaves the decoy in the write-ahead log
-	s.host("restore", backup).Want(t, 0)
+	s.host("restore", backup, "--no-carry-over").Want(t, 0)
 	s.host("decoy", "list").Want(t, 0, "There are no decoys")
 	check(t, os.Remove(server.Dir(s.DataDir).DatabaseFile()))
 	s.host("serve").Want(t, 2, "its database is missing")

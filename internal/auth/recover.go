@@ -38,5 +38,5 @@ func Restored(tx *store.Tx) {
 		tx.Exec(`DELETE FROM ` + table)
 	}
 	tx.Exec(`DELETE FROM member WHERE password = ''`)
-	tx.Exec(`UPDATE member SET totp_pending = '', totp_step = $1`, stepAt(tx.Now))
+	tx.Exec(`UPDATE member SET totp_pending = '', totp_step = CASE WHEN totp_step > $1 THEN totp_step ELSE $1 END`, stepAt(tx.Now))
 }

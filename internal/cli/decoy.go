@@ -77,7 +77,7 @@ func (a *app) loadInventory(ctx context.Context, i *server.Installation, path st
 }
 
 func (a *app) decoyList() *cobra.Command {
-	return a.onHost(&cobra.Command{Use: "list", Short: "List the decoys", Example: "  dungeonq decoy list --data-dir data"},
+	return a.readingOnHost(&cobra.Command{Use: "list", Short: "List the decoys", Example: "  dungeonq decoy list --data-dir data"},
 		func(ctx context.Context, i *server.Installation, _ []string) error {
 			var all []decoy.Decoy
 			for next := (store.Page{Limit: 500}); ; next.Before = all[len(all)-1].Sequence {

@@ -31,7 +31,7 @@ func (a *app) export() *cobra.Command {
 	cmd.Flags().StringVar(&e.Incident, "incident", "", "export only this incident")
 	cmd.Flags().BoolVar(&e.Arguments, "arguments", false, "include the calls' arguments, which may hold real data")
 	require(cmd, "out")
-	return a.onHost(cmd, func(ctx context.Context, i *server.Installation, _ []string) error {
+	return a.readingOnHost(cmd, func(ctx context.Context, i *server.Installation, _ []string) error {
 		if cmd.Flags().Changed("incident") && e.Incident == "" { // an unset shell variable must not export everything
 			return errUsage.Saying("--incident is empty; name one, or leave the flag out to export everything.")
 		}
@@ -67,7 +67,7 @@ func noSuchIncident(r store.Reader) error {
 }
 
 func (a *app) key() *cobra.Command {
-	return a.onHost(&cobra.Command{
+	return a.readingOnHost(&cobra.Command{
 		Use: "key", Short: "Print the public key that verifies this installation's evidence",
 		Example: "  dungeonq key --data-dir data > key.pem",
 	}, func(_ context.Context, i *server.Installation, _ []string) error {

@@ -50,7 +50,19 @@ func (f *homeFlags) home() (server.Home, *config.Config, error) {
 // A hostCommand works on an existing installation, whether or not its server is running. None approves.
 type hostCommand func(ctx context.Context, i *server.Installation, args []string) error
 
+// onHost sets up a command that needs the live database, and so refuses one that awaits an upgrade.
 func (a *app) onHost(cmd *cobra.Command, do hostCommand) *cobra.Command {
+	return a.withInstallation(cmd, server.Home.Open, do)
+}
+
+// readingOnHost sets up a command that only reads, and so also works on an older release's database.
+func (a *app) readingOnHost(cmd *cobra.Command, do hostCommand) *cobra.Command {
+	return a.withInstallation(cmd, server.Home.OpenToRead, do)
+}
+
+func (a *app) withInstallation(
+	cmd *cobra.Command, open func(server.Home, context.Context) (*server.Installation, error), do hostCommand,
+) *cobra.Command {
 	var f homeFlags
 	f.define(cmd)
 	if cmd.Args == nil {
@@ -61,7 +73,7 @@ func (a *app) onHost(cmd *cobra.Command, do hostCommand) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		i, err := home.Open(ctx)
+		i, err := open(home, ctx)
 		if err != nil {
 			return err
 		}
@@ -77,6 +89,12 @@ func checked(do hostCommand) hostCommand {
 		if err := i.Notary.Check(i.DB.Read(ctx)); err != nil {
 			return err
 		}
-		return do(ctx, i, args)
+		if err := do(ctx, i, args); err != nil {
+			return err
+		}
+		// No server may be running to sign the change, and a restore carries over a new
+		// password only if it is signed. The change is committed even if this fails.
+		_, _ = i.Notary.Sign(ctx)
+		return nil
 	}
 }

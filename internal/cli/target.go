@@ -63,7 +63,7 @@ func (a *app) target() *cobra.Command {
 
 // recheck has nothing to try before the first start.
 func recheck(ctx context.Context, home server.Home, targets []*rotation.Target) ([]govern.Revival, error) {
-	i, err := home.Open(ctx)
+	i, err := home.OpenToRead(ctx)
 	if errors.Is(err, server.ErrNoInstall) {
 		return nil, nil
 	} else if err != nil {

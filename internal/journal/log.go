@@ -54,7 +54,7 @@ func Log(tx *store.Tx, e Entry) int64 {
 			for _, e := range t.entries {
 				values = append(values, e.Position, string(e.Stream), e.Scope, e.Body, e.Private)
 			}
-			tx.Insert("entry", 5, values)
+			tx.Insert("entry", []string{"position", "stream", "scope", "body", "private"}, values)
 			t.entries = nil
 		})
 	}

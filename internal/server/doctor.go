@@ -33,7 +33,7 @@ type Diagnosis struct {
 
 // Diagnose examines the ports and the clock, and the installation at h unless
 // that is zero; a live one against its configuration, in place of these ports.
-// A server may be running there. It creates and repairs nothing.
+// A server may be running there. It repairs nothing, and leaves nothing behind.
 func Diagnose(ctx context.Context, h Home, c *config.Config, ports []config.Listener, now func() time.Time) (Diagnosis, error) {
 	var checks []Check
 	if h.Dir == "" {

@@ -13,16 +13,16 @@ import (
 
 const (
 	restoreDatabase = "stop the server, keep a copy of the data directory as it is, and restore the database from your backup."
+	mendUpgrade     = "make room in the data directory for a copy of the database. If it has room, keep running the older release."
 	restoreKey      = "put this installation's key file back from your backup."
 )
 
 // checkStored examines the key, the database and the journal, and returns the time of the last event if that can be read.
 func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.Time, err error) {
-	if exists, err := store.Exists(ctx, h.database()); err == nil && !exists { // any error shows again below
-		return nil, lastEvent, h.Dir.noInstallation()
-	}
-	db, err := store.Open(ctx, h.database(), store.Schema, time.Now)
-	if err != nil {
+	db, err := h.connectDatabase(ctx)
+	if errors.Is(err, ErrNoInstall) {
+		return nil, lastEvent, err
+	} else if err != nil {
 		database := Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 		if errors.Is(err, store.ErrNewer) {
 			database.Detail = "it was written by a newer release"
@@ -32,26 +32,40 @@ func (h Home) checkStored(ctx context.Context) (checks []Check, lastEvent time.T
 		return []Check{h.checkKey(""), database, unread}, lastEvent, nil
 	}
 	defer db.Close()
-	installed, err := journal.Installed(db.Read(ctx))
-	if errors.Is(err, store.ErrNoRow) {
-		return nil, lastEvent, h.Dir.noInstallation()
-	} else if err == nil {
-		err = db.Check(ctx)
-	}
 	database := passed("database", "every page and index is intact")
 	if !h.Database.IsZero() {
 		database.Detail = "PostgreSQL answers"
 	}
-	if err != nil {
+	if err := db.Check(ctx); err != nil {
+		database = Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
+	}
+	var upgrade []Check
+	anchorFile := h.Dir.AnchorFile()
+	if db.NeedsUpgrade() { // the rest is checked on a copy, which also rehearses the upgrade
+		copied, err := h.upgradedCopy(ctx, db)
+		if err != nil {
+			unread := Check{Name: "journal", Detail: "not checked, since no upgraded copy could be made", Remedy: "mend that first."}
+			return []Check{h.checkKey(""), database, {Name: "upgrade", Detail: err.Error(), Remedy: mendUpgrade}, unread}, lastEvent, nil
+		}
+		defer copied.close()
+		upgrade = []Check{passed("upgrade", "pending: starting this release's server takes the database from schema version %d to %d, "+
+			"which worked on a copy", db.Version(), db.LatestVersion())}
+		db, anchorFile = copied.db, copied.anchorFile()
+	}
+	installed, err := journal.Installed(db.Read(ctx))
+	if errors.Is(err, store.ErrNoRow) {
+		return nil, lastEvent, h.Dir.noInstallation()
+	} else if err != nil {
 		database = Check{Name: "database", Detail: err.Error(), Remedy: restoreDatabase}
 	}
 	if last, err := journal.Search(db.Read(ctx), "", store.Page{Limit: 1}); err == nil && len(last) == 1 {
 		lastEvent = time.UnixMilli(last[0].Body.Now)
 	}
-	return []Check{h.checkKey(installed.KeyID), database, h.checkJournal(ctx, db, installed.KeyID)}, lastEvent, nil
+	checks = append([]Check{h.checkKey(installed.KeyID), database}, upgrade...)
+	return append(checks, h.checkJournal(ctx, db, anchorFile, installed.KeyID)), lastEvent, nil
 }
 
-func (h Home) checkJournal(ctx context.Context, db *store.DB, keyID string) Check {
+func (h Home) checkJournal(ctx context.Context, db *store.DB, anchorFile, keyID string) Check {
 	damaged := func(detail string) Check {
 		return Check{Name: "journal", Detail: detail, Remedy: "the record was damaged or altered: " + restoreDatabase}
 	}
@@ -64,7 +78,8 @@ func (h Home) checkJournal(ctx context.Context, db *store.DB, keyID string) Chec
 	if err != nil || ring.ID() != keyID { // which the key's own check reports
 		return passed("journal", "%s", chain)
 	}
-	switch c, err := h.notary(db, ring).Audit(db.Read(ctx)); {
+	notary := journal.Notary{DB: db, Key: ring.Evidence(), Anchor: anchorFile}
+	switch c, err := notary.Audit(db.Read(ctx)); {
 	case errors.Is(err, journal.ErrPruned):
 		return h.Dir.failed("journal", err, "")
 	case err != nil: // whose own remedy would be to run doctor

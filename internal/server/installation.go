@@ -12,6 +12,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/decoy"
+	"github.com/dungeonq/dungeonq/internal/disk"
 	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/keys"
@@ -37,6 +38,8 @@ type Installation struct {
 	Notary  journal.Notary
 	People  *auth.People
 	Outbox  *alert.Outbox
+
+	work *disk.WorkDir // holds DB, if that is a temporary copy
 }
 
 // A Home is where an installation's parts are.
@@ -68,42 +71,92 @@ func (d Dir) AnchorFile() string { return d.Path("last-checkpoint") }
 // CertificateDir holds the listeners' own certificate authority.
 func (d Dir) CertificateDir() string { return d.Path("tls") }
 
-// Open opens an existing installation, whether or not its server is running. It never creates one.
+// Open opens an existing installation, whether or not its server is running. It
+// never creates or upgrades one, and refuses a database of an older release.
 func (h Home) Open(ctx context.Context) (*Installation, error) {
-	if _, err := h.Dir.Inspect(); err != nil {
-		return nil, err
-	}
-	if exists, err := store.Exists(ctx, h.database()); err != nil {
-		return nil, err
-	} else if !exists {
-		return nil, h.Dir.noInstallation()
-	}
-	return h.open(ctx, time.Now, h.Dir.noInstallation)
-}
-
-// open calls whenNew if the database has no installation yet.
-func (h Home) open(ctx context.Context, now func() time.Time, whenNew func() error) (_ *Installation, err error) {
-	db, err := store.Open(ctx, h.database(), store.Schema, now)
+	db, err := h.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			db.Close()
-		}
-	}()
-	installed, err := journal.Installed(db.Read(ctx))
+	if db.NeedsUpgrade() {
+		db.Close()
+		return nil, ErrUpgradePending
+	}
+	return h.load(ctx, db, h.Dir.noInstallation)
+}
+
+// OpenToRead is [Home.Open] for a command whose writes need not last. If the
+// database is an older release's, it opens an upgraded temporary copy.
+func (h Home) OpenToRead(ctx context.Context) (*Installation, error) {
+	db, err := h.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !db.NeedsUpgrade() {
+		return h.load(ctx, db, h.Dir.noInstallation)
+	}
+	defer db.Close()
+	copied, err := h.upgradedCopy(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	i, err := h.load(ctx, copied.db, h.Dir.noInstallation)
+	if err != nil {
+		copied.work.Remove()
+		return nil, err
+	}
+	i.work, i.Notary.Anchor = copied.work, copied.anchorFile()
+	return i, nil
+}
+
+// connect opens the database of an existing installation at whatever schema version it has.
+func (h Home) connect(ctx context.Context) (*store.DB, error) {
+	if _, err := h.Dir.Inspect(); err != nil {
+		return nil, err
+	}
+	return h.connectDatabase(ctx)
+}
+
+func (h Home) connectDatabase(ctx context.Context) (*store.DB, error) {
+	exists, err := store.Exists(ctx, h.database())
+	if err != nil {
+		return nil, err
+	}
+	if !exists {
+		return nil, h.Dir.noInstallation()
+	}
+	db, err := store.Connect(ctx, h.database(), store.Schema, time.Now)
+	if err != nil {
+		return nil, err
+	}
+	if db.Version() == 0 {
+		db.Close()
+		return nil, h.Dir.noInstallation()
+	}
+	return db, nil
+}
+
+// identify returns the installation that r holds, and its key. It calls whenNew if there is no installation yet.
+func (h Home) identify(r store.Reader, whenNew func() error) (journal.Installation, *keys.Ring, error) {
+	installed, err := journal.Installed(r)
 	if errors.Is(err, store.ErrNoRow) {
 		err = whenNew()
 	}
 	if err != nil {
-		return nil, err
+		return installed, nil, err
 	}
 	ring, err := keys.Load(h.keyFile())
 	if err != nil {
-		return nil, ErrKey.Saying("%v; put this installation's key file back from your backup.", err)
+		return installed, nil, ErrKey.Saying("%v; put this installation's key file back from your backup.", err)
 	}
-	if err := h.matches(installed, ring); err != nil {
+	return installed, ring, h.matches(installed, ring)
+}
+
+// load wires an installation to db, which is at the latest schema version. It closes db if it fails.
+func (h Home) load(ctx context.Context, db *store.DB, whenNew func() error) (*Installation, error) {
+	installed, ring, err := h.identify(db.Read(ctx), whenNew)
+	if err != nil {
+		db.Close()
 		return nil, err
 	}
 	i := &Installation{
@@ -144,8 +197,13 @@ func (h Home) prepareNew() error {
 	return keys.Create(h.keyFile())
 }
 
-// Close closes the database.
-func (i *Installation) Close() error { return i.DB.Close() }
+// Close closes the database, and removes it if it is a temporary copy.
+func (i *Installation) Close() error {
+	if i.work != nil {
+		defer i.work.Remove()
+	}
+	return i.DB.Close()
+}
 
 // NewControl returns the request machine, with no targets yet.
 func (i *Installation) NewControl(instance string) *govern.Control {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/auth"
@@ -60,6 +61,7 @@ func Start(ctx context.Context, p Plan) (_ *Server, err error) {
 		slog.Error("read the targets back", "error", err)
 	}
 	s.work(p)
+	s.every(2*time.Second, "check the schema version", s.stopIfUpgraded)
 	if err := s.listen(ctx, p); err != nil {
 		return nil, err
 	}
@@ -73,7 +75,7 @@ func (s *Server) open(ctx context.Context, p Plan) error {
 		return err
 	}
 	s.onClose(func() { lock.Close() })
-	if s.Installation, err = p.open(ctx, p.Now, p.prepareNew); err != nil {
+	if s.Installation, err = p.openToServe(ctx, p.Now); err != nil {
 		return err
 	}
 	s.onClose(func() { s.DB.Close() })
@@ -124,6 +126,7 @@ func (s *Server) register(ctx context.Context, p Plan) error {
 		}
 		s.Installation.Installation = installed
 		alert.Register(tx, p.Channels, s.owner.public())
+		s.raiseRestoreAlert(tx)
 		if s.decoys != nil {
 			plant.Register(tx, s.decoys.public(), p.Themes)
 			s.decoys.Site.Names = plant.Hosts(tx, p.Decoy.Site.Names)

@@ -1,54 +1,179 @@
 package store
 
 import (
-	"cmp"
-	"regexp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
 )
 
-var tableName = regexp.MustCompile(`CREATE TABLE (\w+)`)
+// uncopiedTable holds a synthetic origin's state. A restore leaves it as it is, as it would a real service.
+const uncopiedTable = "origin"
 
-// Copy replaces all that an installation keeps with what from holds. A synthetic
-// origin's state stays as it is, as a real service's would.
-func Copy(to *Tx, from Reader) error {
-	files, err := translated(Schema, sqlite)
+// CopyTo writes one moment of the database, at its own schema version, to a new
+// SQLite file. The file is whole and synced on success. It holds up no writer.
+func (db *DB) CopyTo(ctx context.Context, path string) error {
+	// SQLite accepts an empty file, and keeps its mode.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	for _, file := range files {
-		for _, match := range tableName.FindAllStringSubmatch(string(file.Data), -1) {
-			if match[1] == "origin" {
-				continue
-			}
-			if err := copyTable(to, from, match[1]); err != nil {
-				return err
-			}
+	defer file.Close()
+	if db.dialect == sqlite {
+		_, err = db.pool.ExecContext(ctx, `VACUUM INTO $1`, sqliteURL(path, nil))
+	} else {
+		err = db.copyRowsTo(ctx, path)
+	}
+	if err != nil {
+		return fmt.Errorf("copy the database: %w", err)
+	}
+	return file.Sync()
+}
+
+func (db *DB) copyRowsTo(ctx context.Context, path string) error {
+	file, err := connect(ctx, path, db.migrations[:db.version], db.Now)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(file.ReplaceWith(ctx, db), file.Close()); err != nil {
+		return err
+	}
+	// A table that was rebuilt during the copy looks empty to PostgreSQL's snapshot.
+	version, err := db.readVersion(db.Read(ctx))
+	if err != nil {
+		return err
+	}
+	if version != db.version {
+		return errors.New("it was upgraded meanwhile; run the command again")
+	}
+	return CheckClosed(path)
+}
+
+// ErrShared refuses to replace a database that another process is using.
+var ErrShared = errors.New("another process is connected to the database")
+
+// ReplaceWith makes the database hold what source does, which must be at the latest
+// schema version. The database may be empty or at any older version. It is
+// emptied, upgraded and filled in one transaction, so a failure changes nothing.
+func (db *DB) ReplaceWith(ctx context.Context, source *DB) error {
+	if source.version != db.LatestVersion() {
+		return fmt.Errorf("the source is at schema version %d, not %d", source.version, db.LatestVersion())
+	}
+	tables, err := tablesOf(ctx, db.migrations)
+	if err != nil {
+		return err
+	}
+	return db.changeSchema(ctx, func(tx *Tx, version int) error {
+		// Emptied before the upgrade, so that a damaged row cannot fail a migration.
+		oldTables, err := tablesOf(ctx, db.migrations[:version])
+		if err != nil {
+			return err
+		}
+		if err := emptyTables(tx, oldTables); err != nil {
+			return err
+		}
+		if err := db.migrate(tx, version); err != nil {
+			return err
+		}
+		if err := emptyTables(tx, tables); err != nil { // a migration may add rows
+			return err
+		}
+		if err := source.View(ctx, func(r Reader) error { return copyTables(tx, r, tables) }); err != nil {
+			return err
+		}
+		others, err := All(tx, Column[string], db.otherClients)
+		if len(others) > 0 {
+			return ErrShared
+		}
+		return err
+	})
+}
+
+type table struct {
+	name    string
+	columns []string
+}
+
+// tablesOf runs migrations on an empty database in memory, and asks it what they
+// made. Neither end of a copy can be asked: a PostgreSQL database may hold
+// other people's tables, and a backup that was tampered with may name them.
+func tablesOf(ctx context.Context, migrations []string) ([]table, error) {
+	memory, err := sql.Open("sqlite", ":memory:")
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	memory.SetMaxOpenConns(1) // each connection would have a database of its own
+	for i, migration := range migrations {
+		if _, err := memory.ExecContext(ctx, migration); err != nil {
+			return nil, fmt.Errorf("run migration %d in memory: %w", i+1, err)
+		}
+	}
+	type column struct{ table, name string }
+	var tables []table
+	r := reader(func(query string, args []any) (*sql.Rows, error) { return memory.QueryContext(ctx, query, args...) })
+	err = Each(r, func(c *column) []any { return []any{&c.table, &c.name} }, func(c column) error {
+		if len(tables) == 0 || tables[len(tables)-1].name != c.table {
+			tables = append(tables, table{name: c.table})
+		}
+		last := &tables[len(tables)-1]
+		last.columns = append(last.columns, c.name)
+		return nil
+	}, `SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+		WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*' AND t.name <> $1 ORDER BY t.rowid, c.cid`, uncopiedTable)
+	if err != nil {
+		return nil, fmt.Errorf("list the tables: %w", err)
+	}
+	return tables, nil
+}
+
+func emptyTables(tx *Tx, tables []table) error {
+	for _, t := range slices.Backward(tables) {
+		if err := tx.conn.control(tx.conn.emptyTable + " " + t.name); err != nil {
+			return fmt.Errorf("empty the table %s: %w", t.name, err)
 		}
 	}
 	return nil
 }
 
-func copyTable(to *Tx, from Reader, table string) error {
-	to.Exec("DELETE FROM " + table)
-	rows, err := from.rows("SELECT * FROM "+table, nil)
+func copyTables(to *Tx, from Reader, tables []table) error {
+	for _, t := range tables {
+		if err := copyTable(to, from, t); err != nil {
+			return fmt.Errorf("copy the table %s: %w", t.name, err)
+		}
+	}
+	return nil
+}
+
+func copyTable(to *Tx, from Reader, t table) error {
+	const rowsAtOnce = 64
+	rows, err := from.rows("SELECT "+strings.Join(t.columns, ", ")+" FROM "+t.name, nil)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	columns, err := rows.Columns()
-	row := make([]any, len(columns))
-	fields := make([]any, len(columns))
-	waiting := []any{}
+	row := make([]any, len(t.columns))
+	fields := make([]any, len(t.columns))
 	for i := range row {
 		fields[i] = &row[i]
 	}
-	for err == nil && to.err == nil && rows.Next() {
-		err = rows.Scan(fields...)
+	var waiting []any
+	for to.err == nil && rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
 		waiting = append(waiting, row...)
-		if len(waiting) == 64*len(row) {
-			to.Insert(table, len(row), waiting)
+		if len(waiting) == rowsAtOnce*len(row) {
+			to.Insert(t.name, t.columns, waiting)
 			waiting = waiting[:0]
 		}
 	}
-	to.Insert(table, len(row), waiting)
-	return cmp.Or(err, rows.Err())
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	to.Insert(t.name, t.columns, waiting)
+	return to.err
 }

@@ -6,12 +6,13 @@ import (
 	"strings"
 )
 
-// Insert adds rows of width values each, in as few round trips as the database gains from.
-func (tx *Tx) Insert(table string, width int, values []any) {
+// Insert adds rows that each have a value for every one of columns, in as few round trips as the database gains from.
+func (tx *Tx) Insert(table string, columns []string, values []any) {
+	width, names := len(columns), strings.Join(columns, ", ")
 	for len(values) > 0 {
 		// In powers of two, so that few statements are prepared.
 		rows := min(tx.conn.insertRows, 1<<(bits.Len(uint(len(values)/width))-1))
-		key := insertion{table, width, rows}
+		key := insertion{table, names, width, rows}
 		if tx.conn.insertions[key] == "" {
 			tx.conn.insertions[key] = key.statement()
 		}
@@ -21,8 +22,8 @@ func (tx *Tx) Insert(table string, width int, values []any) {
 }
 
 type insertion struct {
-	table       string
-	width, rows int
+	table, columns string
+	width, rows    int
 }
 
 func (in insertion) statement() string {
@@ -34,5 +35,5 @@ func (in insertion) statement() string {
 		}
 		rows[row] = "(" + strings.Join(marks, ", ") + ")"
 	}
-	return "INSERT INTO " + in.table + " VALUES " + strings.Join(rows, ", ")
+	return "INSERT INTO " + in.table + " (" + in.columns + ") VALUES " + strings.Join(rows, ", ")
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -21,11 +22,14 @@ var postgres = &dialect{
 	types: strings.NewReplacer(" INTEGER", " BIGINT", " BLOB", " BYTEA", " TEXT", ` TEXT COLLATE "C"`, ") STRICT", ")"),
 	begin: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on;
 		SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT pg_advisory_xact_lock(1685155429)`,
-	commit:     "SELECT 1; COMMIT", // alone, COMMIT reports no error for a transaction that has failed
-	migrating:  "SELECT pg_advisory_xact_lock(1685155430)",
-	insertRows: 64, patience: 20 * time.Second,
+	commit: "SELECT 1; COMMIT", // alone, COMMIT reports no error for a transaction that has failed
+	// Every release takes this second lock to migrate, so an older one that starts meanwhile waits, and then refuses.
+	beginSchemaChange: `; SET LOCAL idle_in_transaction_session_timeout = '5min'; SELECT pg_advisory_xact_lock(1685155430)`,
+	emptyTable:        "TRUNCATE", // which, unlike DELETE, does not read damaged pages
+	hasVersionTable:   `SELECT count(*) > 0 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'goose_db_version'`,
+	insertRows:        64, patience: 20 * time.Second,
 	check: `SELECT 'ok'`,
-	others: `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+	otherClients: `SELECT application_name FROM pg_stat_activity WHERE datname = current_database()
 		AND application_name LIKE 'dungeonq store %' AND application_name <> current_setting('application_name')`,
 }
 
@@ -34,18 +38,25 @@ func IsPostgres(where string) bool {
 	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
 }
 
-func openPostgres(url string) (*sql.DB, error) {
+// versionSuffix ends a connection's application_name, so that a release can tell whether an older one is connected.
+func versionSuffix(latestVersion int) string { return fmt.Sprint(" schema ", latestVersion) }
+
+func openPostgres(url string, latestVersion int) (*sql.DB, error) {
+	return openPostgresAs(url, "dungeonq store "+rand.Text()+versionSuffix(latestVersion))
+}
+
+func openPostgresAs(url, applicationName string) (*sql.DB, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil { // which may quote the password
 		return nil, errors.New("its URL does not parse; percent-encode any punctuation in the password")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
-	config.RuntimeParams["application_name"] = "dungeonq store " + rand.Text()
+	config.RuntimeParams["application_name"] = applicationName
 	return stdlib.OpenDB(*config), nil
 }
 
 func postgresExists(ctx context.Context, url string) (exists bool, _ error) {
-	pool, err := openPostgres(url)
+	pool, err := openPostgresAs(url, "dungeonq probe") // which nobody takes for a replica
 	if err != nil {
 		return false, err
 	}

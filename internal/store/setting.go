@@ -8,5 +8,5 @@ func Setting(r Reader, name string) (string, error) {
 
 // Set notes it.
 func Set(tx *Tx, name, value string) {
-	tx.Exec(`INSERT INTO setting VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, name, value)
+	tx.Exec(`INSERT INTO setting (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, name, value)
 }

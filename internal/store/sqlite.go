@@ -16,20 +16,39 @@ import (
 var sqlite = &dialect{
 	goose: goose.DialectSQLite3, open: openSQLite, exists: sqliteExists, types: strings.NewReplacer(),
 	begin: "BEGIN IMMEDIATE", commit: "COMMIT", insertRows: 1,
-	check: `PRAGMA integrity_check(1)`, others: `SELECT 0`,
+	emptyTable: "DELETE FROM", check: `PRAGMA integrity_check(1)`, otherClients: `SELECT '' WHERE false`,
+	hasVersionTable: `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'goose_db_version'`,
 }
 
-func openSQLite(path string) (*sql.DB, error) {
+func openSQLite(path string, _ int) (*sql.DB, error) {
 	// SQLite gives its side files the mode of the main one. O_EXCL keeps us from
 	// opening a live file, as closing it would drop this process's locks on it.
 	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		f.Close()
 	}
-	dsn := url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath(), RawQuery: url.Values{
+	return sql.Open("sqlite", sqliteURL(path, url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "journal_size_limit(67108864)"},
-	}.Encode()}
-	return sql.Open("sqlite", dsn.String())
+		"_pragma": {
+			"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "journal_size_limit(67108864)",
+			// On macOS, fsync leaves data in the drive's cache. These make SQLite use
+			// F_FULLFSYNC there, as os.File.Sync does. Other systems ignore them.
+			"fullfsync(ON)", "checkpoint_fullfsync(ON)",
+		},
+	}))
+}
+
+func sqliteURL(path string, options url.Values) string {
+	u := url.URL{Scheme: "file", Opaque: (&url.URL{Path: path}).EscapedPath(), RawQuery: options.Encode()}
+	return u.String()
+}
+
+// CheckClosed checks that closing an SQLite database moved everything into its
+// main file, since SQLite does not say when that fails.
+func CheckClosed(path string) error {
+	if _, err := os.Stat(path + "-wal"); err == nil {
+		return errors.New("the copy could not be finished; is the disk full?")
+	}
+	return nil
 }
 
 func sqliteExists(_ context.Context, path string) (bool, error) {

@@ -11,8 +11,6 @@ import (
 	"io/fs"
 	"sync"
 	"time"
-
-	"github.com/dungeonq/dungeonq/internal/record"
 )
 
 // Schema is the migrations of an installation's database.
@@ -20,16 +18,14 @@ import (
 //go:embed migrations/*.sql
 var Schema embed.FS
 
-// ErrNewer refuses a database that this release might damage.
-var ErrNewer = record.Refuse(record.Invalid, "DATABASE_NEWER",
-	"The database was written by a newer release and was left untouched. Run that release or a later one.")
-
 // A DB is an open database. Other processes may use it at the same time.
 type DB struct {
 	// Now is the clock. The writer reads it once for each transaction.
 	Now func() time.Time
 
 	*dialect
+	migrations []string
+	version    int
 	pool       *sql.DB
 	statements sync.Map // query → *sql.Stmt, for reads
 
@@ -39,23 +35,45 @@ type DB struct {
 	stop, stopped      chan struct{}
 }
 
-// Open opens a PostgreSQL URL or an SQLite file, and brings it up to the migrations in schema.
+// Open is [Connect] followed by [DB.Upgrade], for a database that no other release can be using.
 func Open(ctx context.Context, where string, schema fs.FS, now func() time.Time) (*DB, error) {
+	db, err := Connect(ctx, where, schema, now)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.Upgrade(ctx, nil); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	return db, nil
+}
+
+// Connect opens a PostgreSQL URL or an SQLite file as it is, and writes nothing
+// to one that exists. It refuses a database that is ahead of the migrations in schema.
+func Connect(ctx context.Context, where string, schema fs.FS, now func() time.Time) (*DB, error) {
+	migrations, err := readMigrations(schema)
+	if err != nil {
+		return nil, err
+	}
+	return connect(ctx, where, migrations, now)
+}
+
+func connect(ctx context.Context, where string, migrations []string, now func() time.Time) (*DB, error) {
 	d := dialectOf(where)
-	pool, err := d.open(where)
+	pool, err := d.open(where, len(migrations))
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	pool.SetMaxOpenConns(12)
 	pool.SetMaxIdleConns(8)
-	if err := d.migrate(ctx, pool, schema); err != nil {
-		pool.Close()
-		return nil, fmt.Errorf("open the database: %w", err)
-	}
 	db := &DB{
-		Now: now, pool: pool, dialect: d,
+		Now: now, pool: pool, dialect: d, migrations: migrations,
 		trusted: make(chan *job, maxBatch), untrusted: make(chan *job, maxWaiting),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	if db.version, err = db.readVersion(db.Read(ctx)); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	go db.write()
 	return db, nil
@@ -72,8 +90,8 @@ func Exists(ctx context.Context, where string) (bool, error) {
 
 // Shared reports whether a process on any machine is connected to a PostgreSQL database too.
 func (db *DB) Shared(ctx context.Context) (bool, error) {
-	n, err := Value[int](db.Read(ctx), db.others)
-	return n > 0, err
+	others, err := All(db.Read(ctx), Column[string], db.otherClients)
+	return len(others) > 0, err
 }
 
 // Check has SQLite examine every page and index. PostgreSQL need only answer.

@@ -48,8 +48,10 @@ func TestAnyPathOpensThatFilePrivately(t *testing.T) {
 				t.Errorf("%q made %v, %v", name, info, err)
 			}
 		}
+		check(t, db.CopyTo(t.Context(), filepath.Join(dir, name+".copy")))
 		db.Close()
 		wantRows(t, openFile(t, filepath.Join(dir, name)).Read(t.Context()), "kept")
+		wantRows(t, openFile(t, filepath.Join(dir, name+".copy")).Read(t.Context()), "kept")
 	}
 }
 
@@ -58,6 +60,11 @@ func TestEveryCommitIsSynced(t *testing.T) {
 		mode, _ := store.Value[string](tx, `PRAGMA journal_mode`)
 		if level, _ := store.Value[int](tx, `PRAGMA synchronous`); mode != "wal" || level != 2 {
 			t.Errorf("journal_mode %q, synchronous %d", mode, level)
+		}
+		for _, pragma := range []string{"fullfsync", "checkpoint_fullfsync"} { // which only macOS acts on
+			if on, err := store.Value[bool](tx, `PRAGMA `+pragma); !on {
+				t.Errorf("%s is off: %v", pragma, err)
+			}
 		}
 	})
 }

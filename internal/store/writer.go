@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"runtime"
@@ -114,6 +113,9 @@ func (db *DB) write() {
 			batch = append(batch, <-queue)
 		}
 		w.commit(batch)
+		if w.conn != nil {
+			w.conn.stopWatching()
+		}
 	}
 }
 
@@ -212,7 +214,7 @@ func (w *writer) begin() (err error) {
 		return nil
 	}
 	w.disconnect()
-	if w.conn, err = w.db.connect(); err != nil {
+	if w.conn, err = w.db.connect(context.Background(), w.db.patience); err != nil {
 		return err
 	}
 	return w.conn.control(w.db.begin)
@@ -224,15 +226,9 @@ func (w *writer) rollback() {
 	}
 }
 
-// disconnect discards the connection, so that no reader inherits its transaction.
 func (w *writer) disconnect() {
-	if w.conn == nil {
-		return
+	if w.conn != nil {
+		w.conn.discard()
+		w.conn = nil
 	}
-	for _, stmt := range w.conn.statements {
-		stmt.Close()
-	}
-	_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // the error is the instruction
-	w.conn.Close()
-	w.conn = nil
 }
