@@ -66,7 +66,7 @@ func TestASessionOpenedWhileTheOldSecretLingeredIsEnded(t *testing.T) {
 	svc.set("sessions", `"late"`)
 	svc.set("lagging", "")
 	r = must(d.decide(d.reconciled(r, "resume to end them: late"), "resume"))(t)
-	if r.State != record.Completed || !slices.Contains(r.Findings, "Every earlier session is gone (1).") {
+	if r.State != record.Completed || !slices.Contains(r.Findings, "The earlier sessions that db listed (1) are gone.") {
 		t.Errorf("%+v", r)
 	}
 }

@@ -171,6 +171,15 @@ func protect(t testing.TB, yaml string) (*running, *decider) {
 
 // relay forwards connections to a local port, calling before for each.
 func relay(t testing.TB, port string, before func()) string {
+	return forward(t, port, before, func(server io.Writer) io.Writer { return server })
+}
+
+// relayThrough forwards connections to a local port, and passes what each client sends through a filter.
+func relayThrough(t testing.TB, port string, filter func(server io.Writer) io.Writer) string {
+	return forward(t, port, func() {}, filter)
+}
+
+func forward(t testing.TB, port string, before func(), filter func(io.Writer) io.Writer) string {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	t.Cleanup(func() { l.Close() })
 	go func() {
@@ -179,7 +188,7 @@ func relay(t testing.TB, port string, before func()) string {
 			if out, err := net.Dial("tcp", "127.0.0.1:"+port); err != nil {
 				in.Close()
 			} else {
-				go func() { _, _ = io.Copy(out, in); out.Close() }()
+				go func() { _, _ = io.Copy(filter(out), in); out.Close() }()
 				go func() { _, _ = io.Copy(in, out); in.Close() }()
 			}
 		}

@@ -1,35 +1,26 @@
 package test
 
 import (
-	"bytes"
-	"context"
-	"io"
-	"sync"
-	"time"
-
-	"golang.org/x/text/encoding/unicode"
-
 	"bufio"
+	"context"
 	"fmt"
 	"net"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dungeonq/dungeonq/internal/drive"
 	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 var postgresCases = map[string]func(*testing.T, *application){
@@ -204,7 +195,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 		_, d := protect(t, a.target(""))
 		must(a.signIn(oldPassword))(t)
 		must(a.signIn(oldPassword))(t)
-		d.rotate(record.Completed, "worked beforehand", "connection limit was reached")
+		d.rotate(record.Completed, "worked beforehand", "a connection limit was reached")
 	},
 	"it is rolled back by hand, and forward again": func(t *testing.T, a *application) {
 		shop := receive(t, 503)
@@ -341,41 +332,6 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 	testkit.Run(t, "verify", s.export()).Want(t, 0)
 }
 
-func TestVaultStore(t *testing.T) {
-	t.Parallel()
-	a, port := newApplication(t, testkit.Postgres(t, "postgres")), testkit.FreePort(t)
-	daemon(t, exec.Command(testkit.Need(t, "vault"), "server", "-dev", "-dev-no-store-token",
-		"-dev-root-token-id=root", "-dev-listen-address=127.0.0.1:"+port), port)
-	vault := web.Client{HTTP: http.DefaultClient, URL: "http://127.0.0.1:" + port + "/v1/secret/data", Token: secret.New("root")}
-	type entry struct {
-		Data form `json:"data"`
-	}
-	testkit.Eventually(t, "Vault", func() bool {
-		return vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "kept"}}, nil) == nil
-	})
-	// Someone else edits the secret between our read and our first real write.
-	var meddled atomic.Bool
-	direct := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + port})
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		if bytes.Contains(body, []byte(`"cas":1}`)) && !meddled.Swap(true) {
-			_ = vault.Do(t.Context(), "POST", "/shop", entry{form{"password": oldPassword, "other": "edited"}}, nil) // checked below
-		}
-		direct.ServeHTTP(w, r)
-	}))
-	defer front.Close()
-	_, d := protect(t, a.target("store: {kind: vault, url: '"+front.URL+"', token: root, path: shop}"))
-	d.rotate(record.Completed)
-	now := must(drive.Get[struct {
-		Data entry `json:"data"`
-	}](t.Context(), vault, "/shop"))(t).Data.Data
-	must(a.signIn(now["password"]))(t)
-	if now["other"] != "edited" || now["password"] == oldPassword {
-		t.Errorf("%v", now)
-	}
-}
-
 func TestExecTargetRotatesAValkeyUser(t *testing.T) {
 	t.Parallel()
 	port := testkit.FreePort(t)
@@ -396,7 +352,7 @@ func TestExecTargetRotatesAValkeyUser(t *testing.T) {
 			"targets: [{name: db, kind: exec, command: [%s, '127.0.0.1:%s', shop, admin, orders], "+
 				"env: {ADMIN_PASSWORD: administer}, store: {kind: file, path: %s}}]",
 			program, port, stored))
-	d.rotate(record.Completed, "Every earlier session is gone (1)")
+	d.rotate(record.Completed, "The earlier sessions that db listed (1) are gone")
 	next := must(net.Dial("tcp", "127.0.0.1:"+port))(t)
 	got := []string{
 		before, ask(session, "PING"), ask(next, "AUTH shop old")[:10], ask(next, "AUTH shop "+string(must(os.ReadFile(stored))(t))),

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/govern"
+	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/target"
 	"github.com/dungeonq/dungeonq/internal/target/rotation"
@@ -42,40 +44,53 @@ func (a *app) target() *cobra.Command {
 			reports = append(reports, targetReport{Target: t.Name, Notes: []string{"It is synthetic, so there is nothing to check."}})
 		}
 		targets = slices.DeleteFunc(targets, func(t *rotation.Target) bool { return len(args) > 0 && t.Name != args[0] })
-		revived, err := recheck(ctx, home, targets)
+		inspected, err := inspectTargets(ctx, home, targets)
 		if err != nil {
 			return err
 		}
-		for _, t := range targets {
-			r := targetReport{Target: t.Name, Checks: t.Inspect(ctx), Notes: t.Preview(ctx)}
-			for _, v := range revived {
-				if v.Target == r.Target {
-					r.Checks = append(r.Checks, target.Precondition{Name: "replaced secrets stay dead", Detail: "one is live again at " +
-						strings.Join(v.Routes, ", ") + "; rotate again"})
-				}
-			}
-			reports = append(reports, r)
-		}
+		reports = append(reports, inspected...)
 		return a.sayTargets(slices.DeleteFunc(reports, func(r targetReport) bool { return len(args) > 0 && r.Target != args[0] }))
 	})
 	return group("target", "Check what is protected", cmd)
 }
 
-// recheck has nothing to try before the first start.
-func recheck(ctx context.Context, home server.Home, targets []*rotation.Target) ([]govern.Revival, error) {
+// inspectTargets also works before the first start, when there is no record of any secret.
+func inspectTargets(ctx context.Context, home server.Home, targets []*rotation.Target) ([]targetReport, error) {
+	known := func(string) target.KnownSecrets { return noKnownSecrets{} }
+	var revived []govern.Revival
 	i, err := home.OpenToRead(ctx)
-	if errors.Is(err, server.ErrNoInstall) {
-		return nil, nil
-	} else if err != nil {
+	if err == nil {
+		defer i.Close()
+		control := i.NewControl("")
+		for _, t := range targets {
+			control.Targets[t.Name] = t
+		}
+		known = control.KnownSecrets
+		revived, err = control.Recheck(ctx)
+	}
+	if err != nil && !errors.Is(err, server.ErrNoInstall) {
 		return nil, err
 	}
-	defer i.Close()
-	control := i.NewControl("")
+	var reports []targetReport
 	for _, t := range targets {
-		control.Targets[t.Name] = t
+		r := targetReport{Target: t.Name, Checks: t.Inspect(ctx, known(t.Name)), Notes: t.Preview(ctx)}
+		for _, v := range revived {
+			if v.Target == t.Name {
+				live := fmt.Errorf("one is live again at %s; rotate again", strings.Join(v.Routes, ", "))
+				r.Checks = append(r.Checks, target.Advise("replaced secrets stay dead", live))
+			}
+		}
+		reports = append(reports, r)
 	}
-	return control.Recheck(ctx)
+	return reports, nil
 }
+
+// noKnownSecrets stands in for the database before there is one.
+type noKnownSecrets struct{}
+
+func (noKnownSecrets) Contains(context.Context, secret.Value) (bool, error) { return false, nil }
+
+func (noKnownSecrets) Add(context.Context, secret.Value) error { return nil }
 
 func (a *app) sayTargets(reports []targetReport) (status error) {
 	if len(reports) == 0 {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/target"
@@ -17,6 +17,9 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target/rotation"
 	"github.com/dungeonq/dungeonq/internal/web"
 )
+
+// maxRoutes bounds the work of a rotation, which tries each route several times.
+const maxRoutes = 64
 
 // A Target is something protected.
 type Target struct {
@@ -33,6 +36,8 @@ type Target struct {
 	Database string   `yaml:"database"`
 	Probe    string   `yaml:"probe"`
 	Routes   []string `yaml:"routes"`
+	// StandbysWithoutClients is no part of the digest, so that a rotation which waits for it can be finished.
+	StandbysWithoutClients []string `yaml:"standbysWithoutClients"`
 
 	Command []string          `yaml:"command"`
 	Env     map[string]Secret `yaml:"env"`
@@ -81,14 +86,15 @@ func (c *Config) LoadTargets() (actual []*rotation.Target, synthetic []Target, _
 }
 
 func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
-	r = &rotation.Target{Patience: cmp.Or(t.Timeout, 30*time.Second)}
+	r = &rotation.Target{User: t.Role, Timeout: cmp.Or(t.Timeout, 30*time.Second), StandbysWithoutClients: t.StandbysWithoutClients}
 	common := []string{"approvals", "store", "consumers", "timeout"}
 	switch t.Kind {
 	case "postgres":
 		r.Service, err = c.postgres(at, t)
-		err = cmp.Or(c.only(at, t.Kind, t, append(common, "adminUrl", "role", "database", "probe", "routes")...), err)
+		keys := slices.Concat(common, []string{"adminUrl", "role", "database", "probe", "routes", "standbysWithoutClients"})
+		err = cmp.Or(c.only(at, t.Kind, t, keys...), err)
 	case "exec":
-		command := c.command(t.Command, r.Patience)
+		command := c.command(t.Command, r.Timeout)
 		for name, value := range t.Env {
 			var missing error
 			command.Env[name], missing = c.reveal(at+".env."+name, value)
@@ -106,24 +112,17 @@ func (c *Config) rotation(at string, t Target) (r *rotation.Target, err error) {
 	seen, checked := map[string]bool{}, []string{}
 	for i := 0; i < len(t.Consumers) && err == nil; i++ {
 		var consumer rotation.Consumer
-		consumer, err = c.consumer(fmt.Sprint(at, ".consumers.", i), t.Consumers[i], seen, r.Patience)
+		consumer, err = c.consumer(fmt.Sprint(at, ".consumers.", i), t.Consumers[i], seen, r.Timeout)
 		r.Consumers = append(r.Consumers, consumer)
 		checked = append(checked, consumer.Health.Hash())
 	}
 	if err != nil {
 		return nil, err
 	}
-	// A new password for the rotator fences nothing, while a new host does. So env counts as it is
-	// written, and not as what it refers to. The server keys this digest before anyone sees it.
-	env := map[string]string{}
-	for name, value := range t.Env {
-		env[name] = value.written.Hash()
-	}
 	r.Description = target.Description{
 		Name: t.Name, Kind: t.Kind, Effect: record.Rotate, Approvals: t.Approvals, Before: target.Active, After: target.Rotated,
-		ConfigDigest: canon.Digest([]any{
-			t.Name, t.Kind, t.Approvals, t.Store, t.Consumers, checked, t.Role, t.Probe, t.Command, env, r.Service.Routes(),
-		}),
+		ConfigDigest:           t.digest(checked, r.Service.Routes()),
+		DigestsWithFewerRoutes: t.digestsWithFewerRoutes(checked, r.Service.Routes()),
 	}
 	return r, nil
 }
@@ -133,16 +132,19 @@ func (c *Config) postgres(at string, t Target) (rotation.Service, error) {
 	if err := cmp.Or(err, c.doc.Need(t.Role != "" && len(t.Role) < 64, at+".role", "must be the application's role")); err != nil {
 		return nil, err
 	}
-	role, err := postgres.New(adminURL, t.Role, t.Database, cmp.Or(t.Probe, "SELECT 1"))
+	service, err := postgres.New(adminURL, t.Database, cmp.Or(t.Probe, "SELECT 1"))
 	if err != nil {
 		return nil, c.doc.Fault(at+".adminUrl", "%v", err)
 	}
+	if len(t.Routes) > maxRoutes {
+		return nil, c.doc.Fault(at+".routes", "has more than %d routes; split the clients between roles", maxRoutes)
+	}
 	for i, route := range t.Routes {
-		if err := role.AddRoute(route); err != nil {
+		if err := service.AddRoute(route); err != nil {
 			return nil, c.doc.Fault(fmt.Sprint(at, ".routes.", i), "%v", err)
 		}
 	}
-	return role, nil
+	return service, nil
 }
 
 func (c *Config) command(args []string, timeout time.Duration) rotation.Command {
@@ -184,9 +186,8 @@ func (c *Config) store(at string, s Store) (rotation.Store, error) {
 	if err != nil || u.Host == "" || u.User != nil || !web.Private(u) {
 		return nil, c.doc.Fault(at+".url", "must be Vault's https address")
 	}
-	v := rotation.Vault{
-		URL:   u.JoinPath("v1", cmp.Or(s.Mount, "secret"), "data", s.Path).String(),
-		Field: cmp.Or(s.Field, "password"), Namespace: s.Namespace,
+	v := &rotation.Vault{
+		Address: u, Namespace: s.Namespace, Mount: cmp.Or(s.Mount, "secret"), Path: s.Path, Field: cmp.Or(s.Field, "password"),
 		Token: func() (secret.Value, error) { return c.reveal(at+".token", s.Token) },
 	}
 	_, errToken := v.Token()

@@ -12,8 +12,10 @@ import (
 	"sync"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/govern"
 	"github.com/dungeonq/dungeonq/internal/page"
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/web"
 )
 
@@ -85,6 +87,7 @@ type frame struct {
 	Warnings           []string
 	Data               any
 	desk               *Desk
+	read               store.Reader
 	Body               template.HTML
 }
 
@@ -95,6 +98,9 @@ func (f frame) May(right string) bool { return f.Member.Role.May(rightNames[righ
 
 // UsesPasskey says whether the member has a passkey that works on this page.
 func (f frame) UsesPasskey() bool { return f.Member.Passkeys > 0 && f.WhyNoPasskeys == "" }
+
+// Refusals returns the counts of a request's refused moves.
+func (f frame) Refusals(id string) ([]govern.RefusalCount, error) { return govern.Refusals(f.read, id) }
 
 // With returns the frame around a part of its data, for a template within a page.
 func (f frame) With(data any) frame {
@@ -150,7 +156,7 @@ func (d *Desk) loadPage(w http.ResponseWriter, r *http.Request, s screen, f *fra
 
 func (d *Desk) show(w http.ResponseWriter, r *http.Request, s screen) {
 	f := frame{desk: d, Title: s.title, Path: r.URL.Path, Now: d.DB.Now().UnixMilli(), Lab: d.Installation.Profile == record.Synthetic}
-	f.Query, f.Navigation = r.URL.Query().Get("q"), d.navigation()
+	f.Query, f.Navigation, f.read = r.URL.Query().Get("q"), d.navigation(), d.DB.Read(r.Context())
 	f.WhyNoPasskeys = d.People.WhyNoPasskeys((&url.URL{Host: r.Host}).Hostname())
 	var err error
 	if s.load != nil {

@@ -33,5 +33,6 @@ func (d *Desk) warnings(c *call) (all []string, err error) {
 	for _, name := range orphaned {
 		all = append(all, "A decoy guards "+name+", which is no longer configured. Put it back, or load new guards from an inventory.")
 	}
-	return all, cmp.Or(err, errChannels, errRevived, errOrphaned)
+	atRisk, errAtRisk := govern.Warnings(c.read)
+	return append(all, atRisk...), cmp.Or(err, errChannels, errRevived, errOrphaned, errAtRisk)
 }

@@ -138,9 +138,13 @@ func receiptReport(r record.Receipt, incident string, key ed25519.PublicKey) Rep
 
 // caveats are what a receipt itself says that it does not prove.
 func caveats(r record.Receipt) []string {
-	if r.Body.Before.State != record.StoredSecretFailed {
-		return nil
+	var all []string
+	if r.Body.Profile == record.Live && r.Body.Effect == record.Rotate {
+		all = append(all, "That "+r.Body.Target+" has no way in but those that its receipt's findings name.")
 	}
-	return []string{fmt.Sprintf("That %s killed the secret that was in use: the stored secret of %s had failed beforehand.",
-		r.Body.RequestID, r.Body.Target)}
+	if r.Body.Before.State == record.StoredSecretFailed {
+		all = append(all, fmt.Sprintf("That %s killed the secret that was in use: the stored secret of %s had failed beforehand.",
+			r.Body.RequestID, r.Body.Target))
+	}
+	return all
 }

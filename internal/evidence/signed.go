@@ -85,9 +85,15 @@ func verifyExport(s source) (Report, error) {
 		a.kept.Signed = true
 	}
 	report := a.report(s.key != nil, ExportFacts{a.InstallationID, a.VerificationKey.KeyID, c.Origin, c.Size, l.tally.of(l.story)})
+	stated := map[string]bool{}
 	for _, r := range l.story.requests {
-		if r.Receipt != nil {
-			report.NotProven = append(report.NotProven, caveats(*r.Receipt)...)
+		if r.Receipt == nil {
+			continue
+		}
+		for _, caveat := range caveats(*r.Receipt) {
+			if !stated[caveat] {
+				report.NotProven, stated[caveat] = append(report.NotProven, caveat), true
+			}
 		}
 	}
 	return report, nil

@@ -3,6 +3,7 @@ package govern
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/auth"
@@ -17,7 +18,7 @@ func (c *Control) Apply(ctx context.Context, by auth.Caller, id string) (record.
 	r, err := c.change(ctx, by, auth.Apply, id, c.applicable)
 	if err == nil && r.State == record.Approved {
 		// Outside the transaction, since it takes time. The claim checks the request again.
-		unready := c.Targets[r.Target].Check(ctx)
+		unready := c.Targets[r.Target].Check(ctx, c.KnownSecrets(r.Target))
 		var mine *request
 		r, err = c.change(ctx, by, auth.Apply, id, func(tx *store.Tx, r *request, name string) error {
 			mine = nil
@@ -78,9 +79,14 @@ func (c *Control) applicable(tx *store.Tx, r *request, _ string) error {
 }
 
 // reaches reports whether this process has the very target that the manifest describes.
+// Once the request is claimed, routes may have been added to it.
 func (c *Control) reaches(r *request) bool {
 	t := c.Targets[r.Target]
-	return t != nil && t.Describe().ConfigDigest == r.Manifest.ConfigDigest
+	if t == nil {
+		return false
+	}
+	d, isClaimed := t.Describe(), r.State == record.Claimed || r.State == record.Unknown
+	return d.ConfigDigest == r.Manifest.ConfigDigest || isClaimed && slices.Contains(d.DigestsWithFewerRoutes, r.Manifest.ConfigDigest)
 }
 
 // await waits for whoever holds a claim, in any process, to settle it.

@@ -9,6 +9,8 @@
 package govern
 
 import (
+	"sync"
+
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/keys"
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -57,6 +59,11 @@ type Control struct {
 	// Instance names this data directory. One process at a time runs there, so
 	// at start-up any lease in its name is known to be dead.
 	Instance string
+	// Replicated means that servers in other data directories may share the database.
+	Replicated bool
 	// DecoyKey returns the credential of an incident's world, or the zero secret.
 	DecoyKey func(r store.Reader, incident string) (secret.Value, error)
+
+	reported      sync.Map // warningKey → the warning that this process last stored
+	sweepFailures sync.Map // request id → sweepFailure
 }

@@ -90,7 +90,7 @@ func (c *Control) Deny(ctx context.Context, by auth.Caller, id string) (record.R
 }
 
 // change runs one move on a request that is up to date. The move refuses
-// before it writes, and its refusal is journaled.
+// before it writes, and its refusal is counted.
 func (c *Control) change(ctx context.Context, by auth.Caller, right auth.Right, id string,
 	move func(tx *store.Tx, r *request, name string) error,
 ) (record.Request, error) {
@@ -104,7 +104,7 @@ func (c *Control) change(ctx context.Context, by auth.Caller, right auth.Right, 
 		err = move(tx, r, name)
 		after = r.Request
 		if code := record.Code(err); code != "" {
-			r.journal(tx, record.MoveRefused, name, code)
+			r.countRefusal(tx, name, code)
 			return store.Keep(err)
 		}
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target"
 )
 
-// memory is a claim's [target.Memory].
+// memory is a claim's [target.Progress].
 type memory struct {
 	control *Control
 	request *request
@@ -29,25 +29,25 @@ func (c *Control) claim(ctx context.Context, r *request) (target.Claim, error) {
 		return target.Claim{}, fmt.Errorf("recall %s: %w", r.ID, err)
 	}
 	key, err := c.DecoyKey(c.DB.Read(ctx), r.IncidentID)
-	return target.Claim{Manifest: r.Manifest, DecoyKey: key, Memory: m, Warn: m.warn}, err
+	return target.Claim{Manifest: r.Manifest, DecoyKey: key, Progress: m, Known: c.KnownSecrets(r.Target), Warn: m.warn}, err
 }
 
 func (m *memory) place(step string) string { return "memory " + m.request.ID + " " + step }
 
-func (m *memory) Recall(step string) (secret.Value, bool) {
-	v, ok := m.steps[step]
+func (m *memory) Load(name string) (secret.Value, bool) {
+	v, ok := m.steps[name]
 	return v, ok
 }
 
-func (m *memory) Remember(ctx context.Context, step string, value secret.Value) error {
+func (m *memory) Save(ctx context.Context, step, name string, value secret.Value) error {
 	err := m.control.holding(ctx, m.request, func(tx *store.Tx) error {
-		tx.Exec(`INSERT INTO memory VALUES ($1, $2, $3) ON CONFLICT (request, step) DO UPDATE SET sealed = $3`,
-			m.request.ID, step, m.control.Ring.Seal(m.place(step), value))
+		tx.Exec(`INSERT INTO memory (request, step, sealed) VALUES ($1, $2, $3) ON CONFLICT (request, step) DO UPDATE SET sealed = $3`,
+			m.request.ID, name, m.control.Ring.Seal(m.place(name), value))
 		m.request.journal(tx, record.RotationStep, "", step)
 		return nil
 	})
 	if err == nil {
-		m.steps[step] = value
+		m.steps[name] = value
 	}
 	return err
 }
@@ -60,4 +60,7 @@ func (m *memory) warn(ctx context.Context, title string) error {
 }
 
 // forget drops all that a claim sealed.
-func (r *request) forget(tx *store.Tx) { tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID) }
+func (r *request) forget(tx *store.Tx) {
+	tx.Exec(`DELETE FROM memory WHERE request = $1`, r.ID)
+	tx.Exec(`UPDATE request SET sweep_at = 0 WHERE id = $1`, r.ID)
+}

@@ -22,11 +22,11 @@ type Revival struct {
 	Routes    []string `json:"routes"`
 }
 
-// Recheck tries each secret that was replaced in the last week, and alerts when
-// one has come back to life. Older ones it forgets.
+// Recheck tries each secret that was replaced in the last week, and alerts when one has come back to
+// life. It forgets the secrets of older rotations, and of claims that were abandoned as long ago.
 func (c *Control) Recheck(ctx context.Context) ([]Revival, error) {
 	watched, failure := store.All(c.DB.Read(ctx), (*request).columns,
-		selectRequest+`WHERE state = 'COMPLETED' AND id IN (SELECT request FROM memory)`)
+		selectRequest+`WHERE state IN ('COMPLETED', 'ABANDONED') AND id IN (SELECT request FROM memory)`)
 	var revived []Revival
 	for _, r := range watched {
 		routes, err := c.recheck(ctx, &r)
@@ -38,22 +38,36 @@ func (c *Control) Recheck(ctx context.Context) ([]Revival, error) {
 	return revived, failure
 }
 
+// endTime returns when the claim was completed or abandoned. Database schema 1 did not record when
+// one was abandoned, so there the expiry of its manifest stands in.
+func (r *request) endTime() time.Time {
+	switch {
+	case r.Receipt != nil:
+		return time.UnixMilli(r.Receipt.Body.CompletedAt)
+	case r.endedAt != 0:
+		return time.UnixMilli(r.endedAt)
+	}
+	return time.UnixMilli(r.Manifest.ExpiresAt)
+}
+
 func (c *Control) recheck(ctx context.Context, r *request) (routes []string, _ error) {
-	if c.DB.Now().Sub(time.UnixMilli(r.Receipt.Body.CompletedAt)) > watchFor {
+	if c.DB.Now().Sub(r.endTime()) > watchFor {
 		return nil, c.DB.Update(ctx, func(tx *store.Tx) error {
 			r.forget(tx)
 			return nil
 		})
 	}
 	t, ok := c.Targets[r.Target].(target.Real)
-	if !ok {
+	if !ok || r.State != record.Completed { // Nobody has claimed that an abandoned rotation's old secret is dead.
 		return nil, nil
 	}
 	claim, err := c.claim(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	routes = t.Revived(ctx, claim.Memory)
+	if routes, err = t.Revived(ctx, claim.Progress); err != nil {
+		return nil, err
+	}
 	where := strings.Join(routes, ", ")
 	return routes, c.DB.Update(ctx, func(tx *store.Tx) error {
 		if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {

@@ -14,11 +14,14 @@ type request struct {
 	record.Request
 	lease       string
 	leasedUntil int64
+	endedAt     int64 // when its claim reached an outcome; 0 if that was under database schema 1
 }
 
-const selectRequest = `SELECT body, lease, leased_until FROM request `
+const selectRequest = `SELECT body, lease, leased_until, ended_at FROM request `
 
-func (r *request) columns() []any { return []any{store.JSON(&r.Request), &r.lease, &r.leasedUntil} }
+func (r *request) columns() []any {
+	return []any{store.JSON(&r.Request), &r.lease, &r.leasedUntil, &r.endedAt}
+}
 
 func load(r store.Reader, id string) (*request, error) {
 	req, err := store.One(r, (*request).columns, selectRequest+`WHERE id = $1`, id)
@@ -66,9 +69,7 @@ func (r *request) move(tx *store.Tx, to record.State, kind, by, note string) int
 
 // journal records something about the request, with what a verifier needs of that kind of event.
 func (r *request) journal(tx *store.Tx, kind, by, note string) int64 {
-	d := record.RequestDetails{
-		RequestID: r.ID, IncidentID: r.IncidentID, ManifestDigest: r.ManifestDigest, State: r.State, By: by, Note: note,
-	}
+	d := r.details(by, note)
 	switch kind {
 	case record.RotationRequested, record.RotationRefreshed:
 		d.Manifest = &r.Manifest
@@ -81,6 +82,12 @@ func (r *request) journal(tx *store.Tx, kind, by, note string) int64 {
 		}
 	}
 	return journal.Append(tx, journal.Fact{Kind: kind, Subject: r.ID, Incident: r.IncidentID, Details: d})
+}
+
+func (r *request) details(by, note string) record.RequestDetails {
+	return record.RequestDetails{
+		RequestID: r.ID, IncidentID: r.IncidentID, ManifestDigest: r.ManifestDigest, State: r.State, By: by, Note: note,
+	}
 }
 
 // Get returns one request as it stands at now.

@@ -3,17 +3,21 @@ package govern
 import (
 	"cmp"
 
+	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
+
+// maxFinding bounds a finding or a note, in bytes. One may quote an outside service, or list every route.
+const maxFinding = 4000
 
 // settle ends the lease and records the outcome. This is the only place that
 // completes a request or signs a receipt.
 func (c *Control) settle(tx *store.Tx, r *request, o outcome) error {
 	r.Checks, r.Findings = o.Checks, nil
 	for _, finding := range o.Findings {
-		r.Findings = append(r.Findings, canon.Clip(finding, 500))
+		r.Findings = append(r.Findings, canon.Clip(finding, maxFinding))
 	}
 	to := record.Unknown
 	if o.impossible {
@@ -24,8 +28,13 @@ func (c *Control) settle(tx *store.Tx, r *request, o outcome) error {
 			return err
 		}
 	}
-	c.end(tx, r, to, record.RotationResult, "", canon.Clip(o.note, 1000))
+	var scope []alert.Fact
+	if o.Scope != "" {
+		scope = append(scope, alert.Fact{Label: "Scope", Value: o.Scope})
+	}
+	c.end(tx, r, to, record.RotationResult, "", canon.Clip(o.note, maxFinding), scope...)
 	if to == record.Completed {
+		scheduleSweep(tx, r, o.SweepAfter)
 		advance(tx, r, r.Receipt.Body.After.State)
 	}
 	if to == record.NotApplied || to == record.Completed && !isReal(tx, r.Target) { // a real one's old secret is tried again for a week

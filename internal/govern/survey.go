@@ -31,7 +31,7 @@ func (c *Control) Survey(ctx context.Context) error {
 		case target.Real: // it keeps no count, so any change is one generation
 			var current secret.Value
 			current, unread = t.Current(ctx)
-			now.fingerprint = c.Ring.Token("fingerprint", current.Reveal()).Hash()
+			now.fingerprint = c.fingerprint(current)
 			if was.doubted && was.fingerprint != "" && now.fingerprint != was.fingerprint { // with none, the last change is counted already
 				now.generation++
 			}

@@ -7,6 +7,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/journal"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // A Target is what the database knows of something protected.
@@ -80,6 +81,7 @@ func (c *Control) Register(tx *store.Tx) {
 func advance(tx *store.Tx, r *request, standing string) {
 	tx.Swap(`UPDATE target SET generation = generation + 1, standing = $1, fingerprint = '' WHERE name = $2 AND generation = $3`,
 		standing, r.Target, r.Manifest.ExpectedGeneration)
+	tx.Exec(`DELETE FROM target_warning WHERE target = $1 AND subject = $2`, r.Target, target.StoredSecretSubject)
 	fence(tx, r.Target, "Another request changed the target first.")
 }
 

@@ -16,7 +16,7 @@ func (r *request) message(topic alert.Topic, title string) alert.Message {
 }
 
 // tell alerts of the event at sequence, with where the request stands.
-func (c *Control) tell(tx *store.Tx, r *request, sequence int64, topic alert.Topic, title string) {
+func (c *Control) tell(tx *store.Tx, r *request, sequence int64, topic alert.Topic, title string, more ...alert.Fact) {
 	m := r.message(topic, title)
 	m.EventID = sequence
 	for _, a := range r.Approvals {
@@ -25,6 +25,7 @@ func (c *Control) tell(tx *store.Tx, r *request, sequence int64, topic alert.Top
 	for _, name := range slices.Sorted(maps.Keys(r.Checks)) {
 		m.Facts = append(m.Facts, alert.Fact{Label: name, Value: fmt.Sprint(r.Checks[name])})
 	}
+	m.Facts = append(m.Facts, more...)
 	if r.Note != "" {
 		m.Facts = append(m.Facts, alert.Fact{Label: "Note", Value: r.Note})
 	}
@@ -32,7 +33,8 @@ func (c *Control) tell(tx *store.Tx, r *request, sequence int64, topic alert.Top
 }
 
 // end moves a claim to its outcome, and alerts of that.
-func (c *Control) end(tx *store.Tx, r *request, to record.State, kind, by, note string) {
+func (c *Control) end(tx *store.Tx, r *request, to record.State, kind, by, note string, more ...alert.Fact) {
 	r.lease, r.leasedUntil = "", 0
-	c.tell(tx, r, r.move(tx, to, kind, by, note), alert.Result, "The request for "+r.Target+" is "+string(to))
+	tx.Swap(`UPDATE request SET ended_at = $1 WHERE id = $2`, tx.Millis(), r.ID)
+	c.tell(tx, r, r.move(tx, to, kind, by, note), alert.Result, "The request for "+r.Target+" is "+string(to), more...)
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/dungeonq/dungeonq/internal/alert"
 	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // Release ends the leases of this instance's last run. Call it at start-up,
 // before any new claim, so that recovery need not wait for them.
 func (c *Control) Release(tx *store.Tx) {
-	tx.Exec(`UPDATE request SET leased_until = 0 WHERE state IN ('CLAIMED', 'UNKNOWN') AND lease LIKE $1`, c.Instance+"-%")
+	tx.Exec(`UPDATE request SET leased_until = $1 WHERE state IN ('CLAIMED', 'UNKNOWN') AND lease LIKE $2`, tx.Millis(), c.Instance+"-%")
 }
 
 // Tend expires manifests and finishes the claims of dead processes, until ctx ends.
@@ -88,6 +89,9 @@ func (c *Control) sweep(ctx context.Context) ([]*request, error) {
 		if seen.leased(now) || seen.State != record.Claimed && !seen.lapsed(now) {
 			continue
 		}
+		if seen.State == record.Claimed && !c.mayTakeOver(ctx, &seen, now) {
+			continue
+		}
 		var orphan *request
 		if err := c.DB.Update(ctx, func(tx *store.Tx) error {
 			orphan = nil
@@ -110,4 +114,33 @@ func (c *Control) sweep(ctx context.Context) ([]*request, error) {
 		}
 	}
 	return orphans, nil
+}
+
+const (
+	// strandedAfter is how long a claim is left for a server that can finish it.
+	strandedAfter = 5 * time.Minute
+	// reachLimit bounds the test of whether this server can.
+	reachLimit = 3 * time.Second
+)
+
+// mayTakeOver reports whether this process should take over a claim whose lease has run out.
+//
+// A process that lacks the target, or cannot get to it, could only mark the claim UNKNOWN, and that
+// takes an Owner to undo. So it leaves the claim for a replica that can finish it, or for the moment
+// when the target is back. It does take over a claim that nobody has finished in several minutes,
+// since the Owner must then be told, and be able to resume or abandon it.
+func (c *Control) mayTakeOver(ctx context.Context, r *request, now time.Time) bool {
+	if now.Sub(time.UnixMilli(r.leasedUntil)).Abs() >= strandedAfter {
+		return true
+	}
+	if !c.reaches(r) {
+		return !c.Replicated
+	}
+	t, ok := c.Targets[r.Target].(target.Real)
+	if !ok {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachLimit)
+	defer cancel()
+	return t.Reachable(ctx) == nil
 }

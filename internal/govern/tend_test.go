@@ -51,3 +51,52 @@ func TestAReplacedSecretIsForgottenAfterAWeek(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAbandonedClaimsSecretsAreForgottenAWeekLater(t *testing.T) {
+	r := newRig(t)
+	r.fault.Store(dropReply)
+	q := r.is(record.Unknown)(r.apply(r.approved()))
+	r.clock.Move(2 * watchFor) // The week counts from when it is abandoned.
+	r.write(func(tx *store.Tx) {
+		row, err := load(tx, q.ID)
+		tx.Fail(err)
+		r.abandon(tx, row, "owner", "")
+	})
+	for _, step := range []struct {
+		wait time.Duration
+		want int
+	}{{watchFor, 1}, {time.Second, 0}} {
+		r.clock.Move(step.wait)
+		_, err := r.Recheck(r.ctx)
+		r.must(err)
+		if kept, err := store.Value[int](r.DB.Read(r.ctx), `SELECT count(*) FROM memory`); err != nil || kept != step.want {
+			t.Fatalf("%d kept after another %s, want %d: %v", kept, step.wait, step.want, err)
+		}
+	}
+}
+
+func TestAClaimThatNoReplicaCanReachBecomesUnknownInTheEnd(t *testing.T) {
+	r := newRig(t)
+	q := r.approved()
+	r.write(func(tx *store.Tx) {
+		row, err := load(tx, q.ID)
+		tx.Fail(err)
+		r.takeLease(tx, row)
+		row.move(tx, record.Claimed, record.RotationClaimed, "owner", "")
+	})
+	other := r.start("there", 2) // which is another configuration
+	other.Replicated = true
+	for _, step := range []struct {
+		wait time.Duration
+		want int
+	}{{leaseLife + strandedAfter - time.Second, 0}, {time.Second, 1}} {
+		r.clock.Move(step.wait)
+		taken, err := other.sweep(r.ctx)
+		if err != nil || len(taken) != step.want {
+			t.Fatalf("%d claims were taken after another %s, want %d: %v", len(taken), step.wait, step.want, err)
+		}
+		for _, claim := range taken {
+			r.is(record.Unknown)(other.work(r.ctx, claim, other.takeOver))
+		}
+	}
+}

@@ -15,7 +15,7 @@ var readbacks = map[string]string{
 	record.OthersUnchanged:   "No other asset changed",
 	record.OldKeyDenied:      "The old credential is refused",
 	record.NewKeyBusiness:    "The business works on the new one",
-	record.OldConsumerDenied: "Whoever held the old one is cut off",
+	record.OldConsumerDenied: "Earlier sessions are ended, where they were checked",
 	record.DecoyKeyDenied:    "The decoy's credential is refused",
 }
 
@@ -85,7 +85,13 @@ func Story(e record.EventBody) string {
 			story += ": " + strings.ToLower(Words(d.Reason))
 		}
 	case record.MoveRefused:
-		return fmt.Sprintf("Refused a move by %s: %s", d.By, strings.ToLower(Words(d.Note)))
+		story = fmt.Sprintf("Refused a move by %s: %s", d.By, strings.ToLower(Words(d.Note)))
+		if d.Count > 1 {
+			story += fmt.Sprintf(" (%d times so far)", d.Count)
+		}
+		return story
+	case record.SessionsSwept:
+		story = "Sessions swept again"
 	default:
 		story = strings.Replace(story, "Rotation ", "Request ", 1)
 	}

@@ -38,6 +38,9 @@ const (
 	RotationResumed     = "ROTATION_RESUMED"
 	RotationAbandoned   = "ROTATION_ABANDONED"
 	MoveRefused         = "MOVE_REFUSED"
+	SessionsSwept       = "SESSIONS_SWEPT"
+	LateSessionFound    = "LATE_SESSION_FOUND"
+	SweepFailed         = "SWEEP_FAILED"
 	OldSecretRevived    = "OLD_SECRET_REVIVED" //nolint:gosec // the name of an event
 )
 
@@ -117,6 +120,7 @@ type RequestDetails struct {
 	State          State     `json:"state"`
 	By             string    `json:"by,omitzero"`
 	Note           string    `json:"note,omitzero"`
+	Count          int       `json:"count,omitzero"` // of a refusal that has been repeated
 	Manifest       *Manifest `json:"manifest,omitzero"`
 	Approval       *Approval `json:"approval,omitzero"`
 	Checks         Checks    `json:"checks,omitzero"`

@@ -209,5 +209,6 @@ func (i *Installation) Close() error {
 func (i *Installation) NewControl(instance string) *govern.Control {
 	return &govern.Control{
 		DB: i.DB, Ring: i.Ring, Outbox: i.Outbox, Targets: map[string]target.Target{}, Instance: instance, DecoyKey: decoy.Credential,
+		Replicated: !i.Database.IsZero(),
 	}
 }

@@ -66,7 +66,12 @@ func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
 	actual, madeUp, err := c.LoadTargets()
 	p.Targets = func(ctx context.Context, s *Server) (targets []target.Target, _ error) {
 		for _, t := range actual {
-			t.ConfigDigest = s.Ring.Token("configuration", t.ConfigDigest).Hash() // or it would let a secret in it be guessed
+			// Unless they are keyed, the digests would let a secret in the configuration be guessed.
+			keyed := func(digest string) string { return s.Ring.Token("configuration", digest).Hash() }
+			t.ConfigDigest = keyed(t.ConfigDigest)
+			for i, digest := range t.DigestsWithFewerRoutes {
+				t.DigestsWithFewerRoutes[i] = keyed(digest)
+			}
 			targets = append(targets, t)
 		}
 		for _, t := range madeUp {

@@ -3,8 +3,11 @@ package testkit
 import (
 	"context"
 	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,12 +29,15 @@ func FreePort(t testing.TB) string {
 	return fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
 }
 
+// nobody is the user and group of a server that root starts.
+const nobody = 65534
+
 // Unprivileged returns a command for a server that will not run as root.
 func Unprivileged(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = "/"
 	if os.Geteuid() == 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	return cmd
 }
@@ -128,15 +134,48 @@ func (c *Cluster) Database() string {
 	return strings.Replace(c.URL("root"), "/postgres?", "/"+name+"?", 1)
 }
 
-// Standby starts a streaming copy of the server.
-func (c *Cluster) Standby() *Cluster {
+// Standby starts a streaming copy of the server, with these settings.
+func (c *Cluster) Standby(settings ...string) *Cluster {
 	c.t.Helper()
 	s := &Cluster{t: c.t, Port: FreePort(c.t), Dir: c.Dir}
-	server, data := c.command[0], filepath.Join(c.Dir, "standby")
+	server, data := c.command[0], filepath.Join(c.Dir, "standby"+s.Port)
 	Finish(c.t, Unprivileged(filepath.Join(filepath.Dir(server), "pg_basebackup"),
 		"-d", c.URL("root"), "-D", data, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")).Want(c.t, 0)
 	s.command = []string{server, "-D", data, "-p", s.Port, "-h", "127.0.0.1", "-k", ""}
+	for _, setting := range settings {
+		s.command = append(s.command, "-c", setting)
+	}
 	c.t.Cleanup(s.Stop)
 	s.Start()
 	return s
+}
+
+// Admit replaces the lines of pg_hba.conf that apply to everyone but the superuser, and restarts the server.
+func (c *Cluster) Admit(lines ...string) {
+	c.t.Helper()
+	text := "host all,replication root 127.0.0.1/32 trust\n" + strings.Join(lines, "\n") + "\n"
+	c.must(os.WriteFile(filepath.Join(c.Dir, "data", "pg_hba.conf"), []byte(text), 0o600))
+	c.Stop()
+	c.Start()
+}
+
+// OfferTLS gives the server a certificate for 127.0.0.1, from its next start on, and returns the file that verifies it.
+func (c *Cluster) OfferTLS() (caFile string) {
+	c.t.Helper()
+	donor := httptest.NewTLSServer(nil)
+	defer donor.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	c.must(err)
+	for name, block := range map[string]*pem.Block{
+		"server.crt": {Type: "CERTIFICATE", Bytes: donor.Certificate().Raw},
+		"server.key": {Type: "PRIVATE KEY", Bytes: key},
+	} {
+		path := filepath.Join(c.Dir, "data", name)
+		c.must(os.WriteFile(path, pem.EncodeToMemory(block), 0o600))
+		if os.Geteuid() == 0 {
+			c.must(os.Chown(path, nobody, nobody))
+		}
+	}
+	c.command = append(c.command, "-c", "ssl=on")
+	return filepath.Join(c.Dir, "data", "server.crt")
 }

@@ -16,6 +16,15 @@ CREATE TABLE target_warning (
     PRIMARY KEY (target, subject)
 ) STRICT;
 
+-- How often one caller's moves on a request were refused for one reason.
+CREATE TABLE refusal (
+    request TEXT NOT NULL,
+    caller  TEXT NOT NULL,
+    code    TEXT NOT NULL,
+    times   INTEGER NOT NULL,
+    PRIMARY KEY (request, caller, code)
+) STRICT;
+
 -- When a claim reached its outcome.
 ALTER TABLE request ADD COLUMN ended_at INTEGER NOT NULL DEFAULT 0;
 

@@ -78,7 +78,7 @@ func Targets(path string, r *scenario.Result) []target.Target {
 
 func (a asset) Describe() target.Description { return a.description }
 
-func (a asset) Check(context.Context) error {
+func (a asset) Check(context.Context, target.KnownSecrets) error {
 	_, err := a.read()
 	return err
 }
@@ -101,7 +101,7 @@ func (a asset) Apply(ctx context.Context, c target.Claim) error {
 	if contained[a.description.Name] != "" {
 		return errors.New("another manifest has contained the asset")
 	}
-	if err := c.Memory.Remember(ctx, othersStep, a.others(contained)); err != nil {
+	if err := c.Progress.Save(ctx, othersStep, othersStep, a.others(contained)); err != nil {
 		return err
 	}
 	contained[a.description.Name] = c.Manifest.Digest()
@@ -124,7 +124,7 @@ func (a asset) ReadBack(_ context.Context, c target.Claim) target.Readback {
 	if err != nil {
 		return target.Readback{Findings: []string{fmt.Sprintf("The assets could not be read: %v.", err)}}
 	}
-	before, _ := c.Memory.Recall(othersStep)
+	before, _ := c.Progress.Load(othersStep)
 	return target.Readback{Checks: record.Checks{
 		record.AssetContained:  contained[a.description.Name] == c.Manifest.Digest(),
 		record.OthersUnchanged: before.Equal(a.others(contained)),

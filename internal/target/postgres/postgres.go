@@ -1,5 +1,5 @@
-// Package postgres rotates a role's password. No statement that it sends holds
-// a password, so none can reach the server's log.
+// Package postgres rotates a role's password. No statement that it sends holds a password, so none
+// can reach the server's log.
 package postgres
 
 import (
@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,124 +21,140 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target/rotation"
 )
 
-// A Role is one login role.
-type Role struct {
-	name, probe string
-	admin       func() *pgx.ConnConfig // a closure, since it holds the rotator's password
-	routes      []*pgx.ConnConfig      // which hold none
+const connectTimeout = 5 * time.Second
+
+// A Service is a PostgreSQL primary, with its poolers and standbys. It implements [rotation.Service] and [rotation.Cluster].
+type Service struct {
+	probe   string
+	rotator *endpoint
+	routes  []*endpoint // which hold no password
+	// inherited are the TLS settings of the rotator's URL, which other routes start from.
+	inherited func() url.Values // a closure, since one of them may be the password of a key
 }
 
-// New reaches the role through the rotator's URL, in database if that is given.
-func New(adminURL secret.Value, role, database, probe string) (*Role, error) {
+// New reaches the primary through the rotator's URL. The application signs in to database, or by default to the rotator's.
+func New(adminURL secret.Value, database, probe string) (*Service, error) {
 	admin, err := pgx.ParseConfig(adminURL.Reveal())
-	if err != nil {
-		return nil, errors.New(
-			"must be a URL such as postgres://rotator:PASSWORD@host/database, with punctuation in the password percent-encoded")
+	if err != nil { // Its text may quote the password.
+		return nil, errors.New("must be a URL such as postgres://rotator:PASSWORD@host/database, with punctuation in the password " +
+			"percent-encoded, and any certificate that it names must be readable")
 	}
-	if severalHosts(admin) {
+	if hasSeveralHosts(admin) {
 		return nil, errors.New("must name only the primary; list each other host under routes")
 	}
-	admin.ConnectTimeout = 5 * time.Second
-	admin.DefaultQueryExecMode = pgx.QueryExecModeExec
 	admin.RuntimeParams["application_name"] = "dungeonq"
 	direct := admin.Copy()
-	admin.RuntimeParams["search_path"] = "pg_catalog" // the role may own the database, and define operators there
 	direct.Database = cmp.Or(database, admin.Database, admin.User)
-	r := &Role{name: role, probe: probe, admin: admin.Copy}
-	r.addRoute(direct)
-	return r, nil
+	s := &Service{probe: probe, rotator: newEndpoint(admin), inherited: func() url.Values { return tlsSettings(adminURL) }}
+	s.addRoute(direct)
+	return s, nil
 }
 
-// AddRoute adds another way in, such as a pooler: host:port, or a URL.
-func (r *Role) AddRoute(address string) error {
+// AddRoute adds another way in, such as a pooler, as host:port or as a URL. It has the TLS settings
+// of the rotator's URL, but for those that it gives itself.
+func (s *Service) AddRoute(address string) error {
+	errForm := errors.New("must be host:port, or a URL without a user, such as postgres://pooler:6432/orders?sslmode=require")
+	if strings.Contains(address, "@") {
+		return errForm
+	}
 	if !strings.Contains(address, "://") {
 		address = "postgres://" + address
 	}
-	route, err := pgx.ParseConfig(address)
-	if err != nil || strings.Contains(address, "@") {
-		return errors.New("must be host:port, or a URL without a user, such as postgres://pooler:6432/orders?sslmode=require")
+	route, err := pgx.ParseConfig(withDefaults(address, s.inherited()))
+	if err != nil {
+		return errForm
 	}
-	if severalHosts(route) {
+	if hasSeveralHosts(route) {
 		return errors.New("must name one host, since each is proven by itself")
 	}
-	route.Database = cmp.Or(route.Database, r.routes[0].Database)
-	route.ConnectTimeout = 5 * time.Second
-	route.DefaultQueryExecMode = pgx.QueryExecModeExec
-	r.addRoute(route)
+	route.Database = cmp.Or(route.Database, s.routes[0].config().Database)
+	s.addRoute(route)
 	return nil
 }
 
-func severalHosts(c *pgx.ConnConfig) bool {
+func (s *Service) addRoute(route *pgx.ConnConfig) {
+	// A server that asks for nothing, or for the password itself, gets nothing. MD5 is for a role that has not been rotated yet.
+	route.Password, route.RequireAuth = "", "scram-sha-256,md5"
+	s.routes = append(s.routes, newEndpoint(route))
+}
+
+func hasSeveralHosts(c *pgx.ConnConfig) bool {
 	return slices.ContainsFunc(c.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.Host != c.Host || f.Port != c.Port })
 }
 
-func (r *Role) addRoute(route *pgx.ConnConfig) {
-	// A server that asks for nothing, or for the password itself, gets nothing. MD5 is for a role not yet rotated.
-	route.User, route.Password, route.RequireAuth = r.name, "", "scram-sha-256,md5"
-	r.routes = append(r.routes, route)
+// keywordSetting matches one setting of a connection string of the form "host=db sslmode=require".
+var keywordSetting = regexp.MustCompile(`(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(\S*))`)
+
+// tlsSettings returns the settings of a connection string that concern TLS.
+func tlsSettings(connection secret.Value) url.Values {
+	all := url.Values{}
+	if text := connection.Reveal(); strings.HasPrefix(text, "postgres://") || strings.HasPrefix(text, "postgresql://") {
+		all = queryOf(text)
+	} else {
+		for _, match := range keywordSetting.FindAllStringSubmatch(text, -1) {
+			all.Set(match[1], match[2]+match[3])
+		}
+	}
+	settings := url.Values{}
+	for name, values := range all {
+		if strings.HasPrefix(name, "ssl") || name == "channel_binding" {
+			settings[name] = values
+		}
+	}
+	// That the primary needs no TLS is no reason not to try it elsewhere. How a handshake starts
+	// depends on the version of whatever answers, and has no bearing on what is verified.
+	if mode := settings.Get("sslmode"); mode == "disable" || mode == "allow" {
+		settings.Del("sslmode")
+	}
+	settings.Del("sslnegotiation")
+	return settings
+}
+
+// queryOf returns the settings of a connection URL. Unlike in a web address, a plus sign there stands for itself.
+func queryOf(address string) url.Values {
+	_, query, _ := strings.Cut(address, "?")
+	values, _ := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B")) // pgx judges whether it is valid.
+	return values
+}
+
+// withDefaults adds to a connection URL each setting that it lacks. One that turns TLS off gets none.
+func withDefaults(address string, defaults url.Values) string {
+	own := queryOf(address)
+	for name := range own {
+		defaults.Del(name)
+	}
+	if len(defaults) == 0 || own.Get("sslmode") == "disable" {
+		return address
+	}
+	separator := "?"
+	if strings.Contains(address, "?") {
+		separator = "&"
+	}
+	return strings.TrimSuffix(address, "&") + separator + strings.ReplaceAll(defaults.Encode(), "+", "%20")
 }
 
 // Routes implements [rotation.Service].
-func (r *Role) Routes() (names []string) {
-	for _, route := range r.routes {
-		names = append(names, net.JoinHostPort(route.Host, strconv.Itoa(int(route.Port)))+"/"+route.Database)
+func (s *Service) Routes() []string {
+	names := make([]string, len(s.routes))
+	for i, route := range s.routes {
+		names[i] = route.name
 	}
 	return names
 }
 
-func (r *Role) connect(ctx context.Context, route int, password secret.Value) (*pgx.Conn, error) {
-	config := r.routes[route].Copy()
-	config.Password = password.Reveal()
-	conn, err := pgx.ConnectConfig(ctx, config)
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		switch {
-		// 28000 is a refusal by pg_hba or NOLOGIN, even of the right password, and proves nothing. PgBouncer says 08P01.
-		case e.Code == "28P01", e.Code == "08P01" && strings.Contains(e.Message, "authentication failed"):
-			return nil, rotation.ErrDenied
-		case e.Code == "53300" && e.Routine == "InitializeSessionUserId": // the role's own limit, which is checked after its password
-			return nil, rotation.ErrFull
-		}
-		return nil, e
-	}
-	if err != nil && strings.Contains(err.Error(), "did not complete authentication") {
-		return nil, errors.New(
-			"it asks for no password, as under trust in pg_hba.conf, so nothing could be proven; use scram-sha-256 there")
-	}
-	return conn, err
-}
-
-func within(ctx context.Context, connect func(context.Context) (*pgx.Conn, error), work func(context.Context, *pgx.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, rotation.CallLimit)
-	defer cancel()
-	conn, err := connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	return work(ctx, conn)
-}
-
-func (r *Role) asRotator(ctx context.Context, work func(context.Context, *pgx.Conn) error) error {
-	return within(ctx, func(ctx context.Context) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, r.admin()) }, work)
-}
-
-func (r *Role) asRole(ctx context.Context, route int, password secret.Value, work func(context.Context, *pgx.Conn) error) error {
-	return within(ctx, func(ctx context.Context) (*pgx.Conn, error) { return r.connect(ctx, route, password) }, work)
-}
-
-// SignIn implements [rotation.Service].
-func (r *Role) SignIn(ctx context.Context, route int, password secret.Value) error {
-	err := r.asRole(ctx, route, password, func(context.Context, *pgx.Conn) error { return nil })
-	if errors.Is(err, rotation.ErrFull) {
-		return nil
-	}
-	return err
+func routeName(c *pgx.ConnConfig) string {
+	return net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))) + "/" + c.Database
 }
 
 // Probe implements [rotation.Service].
-func (r *Role) Probe(ctx context.Context, password secret.Value) error {
-	return r.asRole(ctx, 0, password, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "BEGIN READ ONLY; "+r.probe) // closing rolls it back
+func (s *Service) Probe(ctx context.Context, c rotation.Credential) error {
+	route := s.routes[0]
+	connect := func(ctx context.Context) (*pgx.Conn, error) {
+		// If a library that the role loads keeps the application out, it must keep the probe out too.
+		return route.connectAs(ctx, route.config(), c, nil)
+	}
+	return withConnection(ctx, connect, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "BEGIN READ ONLY; "+s.probe) // Closing the connection rolls it back.
 		return err
 	})
 }

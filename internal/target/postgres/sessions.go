@@ -1,22 +1,20 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/dungeonq/dungeonq/internal/secret"
 	"github.com/dungeonq/dungeonq/internal/target/rotation"
 )
 
-// Hold implements [rotation.Host].
-func (r *Role) Hold(ctx context.Context, route int, password secret.Value) (rotation.Session, error) {
-	conn, err := r.connect(ctx, route, password)
+// Open implements [rotation.Cluster].
+func (s *Service) Open(ctx context.Context, route int, c rotation.Credential) (rotation.Session, error) {
+	conn, err := s.connectRole(ctx, route, c)
 	if err != nil {
 		return nil, err
 	}
@@ -29,8 +27,8 @@ func (s session) Gone(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, rotation.CallLimit)
 	defer cancel()
 	err := s.conn.Ping(ctx)
-	// 57P05 is the server's idle_session_timeout. PgBouncer names its setting instead.
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == "57P05" || strings.Contains(e.Message, "idle_timeout")) {
+	// PgBouncer names its setting, client_idle_timeout, in place of a code.
+	if e := serverError(err); e != nil && (e.Code == idleSessionTimeout || strings.Contains(e.Message, "idle_timeout")) {
 		return false, rotation.ErrIdle
 	}
 	if err != nil && s.conn.IsClosed() && ctx.Err() == nil {
@@ -45,71 +43,94 @@ func (s session) Close() {
 	s.conn.Close(ctx)
 }
 
-func (r *Role) list(ctx context.Context, query string) (items []string, err error) {
-	err = r.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		rows, _ := conn.Query(ctx, query, r.name) // CollectRows returns its error
-		items, err = pgx.CollectRows(rows, pgx.RowTo[string])
-		return err
-	})
-	return items, err
+// queryStrings returns the one column of a query's rows.
+func queryStrings(ctx context.Context, conn *pgx.Conn, query string, args ...any) ([]string, error) {
+	rows, _ := conn.Query(ctx, query, args...) // CollectRows returns its error.
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
 // Sessions implements [rotation.Service].
-func (r *Role) Sessions(ctx context.Context) ([]string, error) {
-	return r.list(ctx, `SELECT pid::text FROM pg_catalog.pg_stat_activity WHERE usename = $1`)
+func (s *Service) Sessions(ctx context.Context, user string) (pids []string, err error) {
+	err = s.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		pids, err = queryStrings(ctx, conn, `SELECT pid::text FROM pg_stat_activity WHERE usename = $1`, user)
+		return err
+	})
+	return pids, err
 }
 
+// terminate signals those of a user's sessions that are still open, and selects a row for each.
+const terminate = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1 AND pid::text = ANY ($2::text[])`
+
 // End implements [rotation.Service].
-func (r *Role) End(ctx context.Context, pids []string) error {
-	return r.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
-			WHERE usename = $1 AND pid::text = ANY ($2::text[])`, r.name, pids)
+func (s *Service) End(ctx context.Context, user string, pids []string) error {
+	if len(pids) == 0 {
+		return nil
+	}
+	return s.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, terminate, user, pids)
 		return err
 	})
 }
 
-// Standby implements [rotation.Host]. Servers are told apart by when they started, which a promotion does not hide.
-func (r *Role) Standby(ctx context.Context, route int, password secret.Value) (bool, error) {
-	var there, primary time.Time
-	started := func(at *time.Time) func(context.Context, *pgx.Conn) error {
-		return func(ctx context.Context, conn *pgx.Conn) error {
-			return conn.QueryRow(ctx, `SELECT pg_catalog.pg_postmaster_start_time()`).Scan(at)
+// EndOwnSessions implements [rotation.Cluster]. A role may see when its own sessions began, and end
+// them, so the rotator needs no further privilege, and no way in to a standby.
+func (s *Service) EndOwnSessions(
+	ctx context.Context, route int, c rotation.Credential, f rotation.SessionFilter, found func([]string) error,
+) (own string, err error) {
+	end := func(ctx context.Context, conn *pgx.Conn) error {
+		if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()::text`).Scan(&own); err != nil {
+			return err
 		}
+		pids, err := listSessions(ctx, conn, c.User, f)
+		if err != nil || len(pids) == 0 {
+			return err
+		}
+		if err := found(pids); err != nil {
+			return err
+		}
+		return endAndWait(ctx, conn, c.User, pids)
 	}
-	if err := cmp.Or(r.asRole(ctx, route, password, started(&there)), r.asRotator(ctx, started(&primary))); err != nil {
-		return false, err
+	err = s.asRole(ctx, route, c, end)
+	if route == 0 && errors.Is(err, rotation.ErrNoSession) {
+		if errRotator := s.asRotator(ctx, end); errRotator != nil {
+			return "", fmt.Errorf("%w, and %w", err, errRotator)
+		}
+		return own, nil
 	}
-	return !there.Equal(primary), nil
+	return own, err
 }
 
-// Clear implements [rotation.Host]. A role may end its own sessions, so the rotator needs no way in there.
-func (r *Role) Clear(ctx context.Context, route int, password secret.Value) error {
-	return r.asRole(ctx, route, password, func(ctx context.Context, conn *pgx.Conn) error {
-		// The role can give itself defaults, and operators, that would hide a session.
-		if _, err := conn.Exec(ctx, `BEGIN; SET LOCAL search_path = pg_catalog; SET LOCAL ROLE NONE`); err != nil {
-			return err
+// listSessions returns the user's sessions that the filter selects, but for the connection's own.
+func listSessions(ctx context.Context, conn *pgx.Conn, user string, f rotation.SessionFilter) ([]string, error) {
+	rows, _ := conn.Query(ctx, `SELECT pid::text, (extract(epoch FROM backend_start) * 1e6)::bigint FROM pg_stat_activity
+		WHERE usename = $1 AND pid <> pg_backend_pid() AND pid::text <> $2`, user, f.Except) // ForEachRow returns its error.
+	var pids []string
+	var pid string
+	var started *int64
+	_, err := pgx.ForEachRow(rows, []any{&pid, &started}, func() error {
+		switch {
+		case f.StartedBefore.IsZero():
+		case started == nil:
+			return errors.New("the rotator may not see when sessions began; grant it pg_read_all_stats")
+		case *started >= f.StartedBefore.UnixMicro():
+			return nil
 		}
-		const others = ` FROM pg_stat_activity WHERE usename = session_user AND pid <> pg_backend_pid()`
-		var pids []int32
-		if err := conn.QueryRow(ctx, `SELECT array_agg(pid)`+others).Scan(&pids); err != nil {
-			return err
-		}
-		for { // until they are gone, or ctx ends
-			left, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid)`+others+` AND pid = ANY ($1::int[])`, pids)
-			if err != nil || left.RowsAffected() == 0 {
-				return err
-			}
-			if _, err := conn.Exec(ctx, `SELECT pg_sleep(0.005), pg_stat_clear_snapshot()`); err != nil {
-				return err
-			}
-		}
+		pids = append(pids, pid)
+		return nil
 	})
+	return pids, err
 }
 
-// Bypasses implements [rotation.Host]. From version 16 a membership need not allow SET ROLE.
-func (r *Role) Bypasses(ctx context.Context) ([]string, error) {
-	return r.list(ctx, `SELECT rolname::text FROM pg_catalog.pg_roles
-		WHERE rolcanlogin AND NOT rolsuper AND rolname <> $1::name AND (pg_has_role(oid, $1::name, 'USAGE') OR
-		pg_has_role(oid, $1::name, CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END))
-		ORDER BY 1`)
+// endAndWait returns once the sessions are gone, or ctx ends.
+func endAndWait(ctx context.Context, conn *pgx.Conn, user string, pids []string) error {
+	for {
+		left, err := conn.Exec(ctx, terminate, user, pids)
+		if err != nil || left.RowsAffected() == 0 {
+			return err
+		}
+		// Within a transaction, the list of sessions stays as it was first read until it is cleared.
+		if _, err := conn.Exec(ctx, `SELECT pg_sleep(0.005), pg_stat_clear_snapshot()`); err != nil {
+			return err
+		}
+	}
 }

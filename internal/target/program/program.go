@@ -62,7 +62,7 @@ func (s Service) do(ctx context.Context, action string, key secret.Value, sessio
 }
 
 // Inspect implements [rotation.Service].
-func (s Service) Inspect(ctx context.Context) []target.Precondition {
+func (s Service) Inspect(ctx context.Context, _ string) []target.Precondition {
 	return []target.Precondition{target.Holds("the program is ready", s.do(ctx, "check", secret.Value{}, nil))}
 }
 
@@ -70,8 +70,8 @@ func (s Service) Inspect(ctx context.Context) []target.Precondition {
 func (s Service) Routes() []string { return []string{s.Target} }
 
 // SignIn implements [rotation.Service]. Only an explicit false is a denial.
-func (s Service) SignIn(ctx context.Context, _ int, key secret.Value) error {
-	switch r, err := s.ask(ctx, "login", key, nil); {
+func (s Service) SignIn(ctx context.Context, _ int, c rotation.Credential) error {
+	switch r, err := s.ask(ctx, "login", c.Secret, nil); {
 	case err != nil:
 		return err
 	case r.Accepted == nil:
@@ -82,16 +82,29 @@ func (s Service) SignIn(ctx context.Context, _ int, key secret.Value) error {
 	return nil
 }
 
+// Refuses implements [rotation.Service]. A program has one way to sign in.
+func (s Service) Refuses(ctx context.Context, route int, c rotation.Credential) (string, error) {
+	switch err := s.SignIn(ctx, route, c); {
+	case err == nil:
+		return "", rotation.ErrAccepted
+	case !errors.Is(err, rotation.ErrDenied):
+		return "", err
+	}
+	return "", nil
+}
+
 // Probe implements [rotation.Service].
-func (s Service) Probe(ctx context.Context, key secret.Value) error {
-	return s.do(ctx, "probe", key, nil)
+func (s Service) Probe(ctx context.Context, c rotation.Credential) error {
+	return s.do(ctx, "probe", c.Secret, nil)
 }
 
 // Set implements [rotation.Service].
-func (s Service) Set(ctx context.Context, key secret.Value) error { return s.do(ctx, "set", key, nil) }
+func (s Service) Set(ctx context.Context, c rotation.Credential) error {
+	return s.do(ctx, "set", c.Secret, nil)
+}
 
 // Sessions implements [rotation.Service]. Silence is not an empty list.
-func (s Service) Sessions(ctx context.Context) ([]string, error) {
+func (s Service) Sessions(ctx context.Context, _ string) ([]string, error) {
 	r, err := s.ask(ctx, "sessions", secret.Value{}, nil)
 	if err == nil &&
 		(r.Sessions == nil || slices.ContainsFunc(r.Sessions, func(id string) bool { return id == "" || strings.Contains(id, "\n") })) {
@@ -101,7 +114,7 @@ func (s Service) Sessions(ctx context.Context) ([]string, error) {
 }
 
 // End implements [rotation.Service].
-func (s Service) End(ctx context.Context, sessions []string) error {
+func (s Service) End(ctx context.Context, _ string, sessions []string) error {
 	if len(sessions) == 0 {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package rotation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,162 +10,220 @@ import (
 	"github.com/dungeonq/dungeonq/internal/target"
 )
 
-// The steps, as they are journaled.
 const (
-	oldSealed      = "OLD_SECRET_SEALED"
-	oldFailed      = "STORED_SECRET_FAILED_BEFOREHAND"
-	newSealed      = "NEW_SECRET_SEALED"
-	setting        = "SETTING_SECRET"
-	published      = "SECRET_PUBLISHED"
-	endingSessions = "ENDING_SESSIONS"
-	secretProven   = "NEW_SECRET_PROVEN"
-	reloaded       = "RELOADED "
-	standbyCleared = "STANDBY_CLEARED "
-	witnessed      = "OWN_SESSION_SETTLED "
+	// maxRounds bounds the contest with a session that keeps setting the secret back.
+	maxRounds = 8
+	// writeLimit is how long a write to the store is tried again after it fails.
+	writeLimit = 2 * time.Second
 )
 
-// maxRounds bounds the contest with a session that keeps setting the secret back.
-const maxRounds = 8
+// A run is one attempt at a rotation, while it is being made.
+type run struct {
+	*Target
+	progress *progress
+	known    target.KnownSecrets
+	// replacing is the value in the store that this run may overwrite.
+	replacing secret.Value
+	// published means that the new secret is set, and has been read back from the store.
+	published bool
+	// noSession holds the routes that accepted a secret but had no room for a probe session.
+	noSession map[int]bool
+}
 
-// Apply implements [target.Target]. Every step can be repeated, so it starts
-// from the top each time, and always with the secret that it first sealed.
+// Apply implements [target.Target]. Every step can be repeated, so it starts from the top each
+// time, and always with the new secret that it first saved.
 func (t *Target) Apply(ctx context.Context, c target.Claim) error {
-	old, next, err := t.seal(ctx, c)
+	p, err := t.loadProgress(c.Progress)
 	if err != nil {
 		return err
 	}
-	r := &run{Target: t, old: old, next: next, full: map[int]bool{}}
-	if r.attempt, err = begin(ctx, c.Memory); err != nil {
+	r := &run{Target: t, progress: p, known: c.Known, noSession: map[int]bool{}}
+	if err := r.prepare(ctx, c); err != nil {
 		return err
 	}
-	t.dismissAll() // an earlier attempt's
-	r.visit(ctx, old)
-	for round := 1; ; round++ {
-		if err = r.round(ctx, round); !errors.Is(err, errAgain) || round == maxRounds {
+	t.probes.closeAll() // Any that are open belong to an earlier attempt.
+	r.openProbeSessions(ctx, p.Old)
+	for round := 1; round <= maxRounds; round++ {
+		if err = r.round(ctx, round); !errors.Is(err, errSetBack) {
 			break
 		}
 	}
-	if _, out := c.Memory.Recall(published); !out && !r.published {
-		t.dismissAll()
+	if !r.published {
+		t.probes.closeAll()
 		return err
 	}
-	// Whatever else went wrong, the application must get its new secret.
-	for _, consumer := range t.Consumers {
-		if errReload := consumer.reload(ctx); errReload != nil {
-			err = errors.Join(err, errReload)
-		} else {
-			err = errors.Join(err, r.mark(ctx, reloaded+consumer.Name, ""))
+	// Whatever else went wrong, the application must now be given its new secret.
+	return errors.Join(err, r.reloadConsumers(ctx), r.clearStandbys(ctx))
+}
+
+// prepare checks that the store may be overwritten, makes both secrets durable, and begins an attempt.
+func (r *run) prepare(ctx context.Context, c target.Claim) error {
+	p := r.progress
+	stored, err := r.tryStored(ctx)
+	if err != nil {
+		return fmt.Errorf("read the store: %w", err)
+	}
+	r.replacing = stored.value
+	// After an earlier attempt, the store may hold this claim's new secret, or an old one that the
+	// attempt saw working and then replaced.
+	holdsNew := stored.value.Equal(p.New.Secret)
+	holdsOld := p.OldFailure == "" && trim(stored.value).Equal(trim(p.Old.Secret))
+	if !holdsNew && !holdsOld {
+		if err := r.mayOverwrite(ctx, stored, r.known); err != nil {
+			return fmt.Errorf("the store was left as it is, because %w", err)
 		}
 	}
-	return errors.Join(err, r.clearStandbys(ctx))
-}
-
-// seal makes both secrets durable before anything is changed.
-func (t *Target) seal(ctx context.Context, c target.Claim) (old, next secret.Value, err error) {
-	old, _ = c.Memory.Recall(oldSealed)
-	if next, ok := c.Memory.Recall(newSealed); ok {
-		return old, next, nil
-	}
-	if old, err = t.Store.Read(ctx); err != nil {
-		return old, next, fmt.Errorf("read the store: %w", err)
-	}
-	old, failure := t.tryStored(ctx, old)
-	if err := c.Memory.Remember(ctx, oldSealed, old); err != nil {
-		return old, next, err
-	}
-	if failure != nil {
-		if err := cmp.Or(c.Memory.Remember(ctx, oldFailed, secret.New(failure.Error())),
-			c.Warn(ctx, "The stored secret of "+t.Name+" did not work before its rotation; someone may have changed it")); err != nil {
-			return old, next, err
+	if p.New.Secret.IsZero() {
+		if err := r.sealSecrets(ctx, c, stored); err != nil {
+			return err
 		}
 	}
-	next = fresh()
-	return old, next, c.Memory.Remember(ctx, newSealed, next)
+	p.Attempt = attempt{ID: secret.ID("attempt")}
+	return p.save(ctx, stepAttemptBegun)
 }
 
-type run struct {
-	*Target
-	attempt
-	old, next secret.Value
-	full      map[int]bool // the routes that had no room for a witness
-	published bool         // even if that could not be journaled
+func (r *run) sealSecrets(ctx context.Context, c target.Claim, stored storedSecret) error {
+	p := r.progress
+	p.Old, p.OldFailure, p.Copies = r.credential(stored.working), "", nil
+	if !trim(stored.value).IsZero() {
+		var err error
+		if p.Copies, err = r.Store.Copies(ctx, stored.working); err != nil {
+			return fmt.Errorf("look for other copies of the secret in the store: %w", err)
+		}
+	}
+	if err := p.save(ctx, stepOldSealed); err != nil {
+		return err
+	}
+	if stored.failure != nil {
+		p.OldFailure = stored.failure.Error()
+		if err := p.save(ctx, stepOldFailed); err != nil {
+			return err
+		}
+		if err := c.Warn(ctx, "The stored secret of "+r.Name+" did not work before its rotation; someone may have changed it"); err != nil {
+			return fmt.Errorf("warn the Owner: %w", err)
+		}
+	}
+	p.New = r.credential(randomSecret())
+	return p.save(ctx, stepNewSealed)
 }
 
-var errAgain = errors.New("the new secret does not sign in")
+var errSetBack = errors.New("the new secret does not sign in")
 
-// round succeeds only if the new secret still works after every session that
-// was open once it was set has ended. A session that changed it meanwhile could
-// not have put it back, so then no earlier session is left.
+// round sets the new secret, publishes it, and ends the sessions.
+//
+// A session that was opened with the old secret can set another one for as long as it lasts. So a
+// round succeeds only if the new secret still works after every session that was open when it was
+// set has ended. A session that changed the secret meanwhile could not have put ours back, since it
+// does not know it. If the new secret is refused, round returns errSetBack and is run again.
 func (r *run) round(ctx context.Context, round int) error {
-	if err := r.mark(ctx, setting, ""); err != nil {
+	p := r.progress
+	p.MayBeSet = true
+	if err := p.save(ctx, stepSetting); err != nil {
 		return err
 	}
-	if round > 1 { // one of them is changing the secret, or holding a lock on it
-		sessions, err := r.Service.Sessions(ctx)
-		if err := cmp.Or(err, r.Service.End(ctx, sessions)); err != nil {
-			return fmt.Errorf("end the sessions: %w", err)
+	if round > 1 { // One of the sessions is changing the secret, or holding a lock on it.
+		if err := r.endOpenSessions(ctx); err != nil {
+			return err
 		}
 	}
-	if err := r.Service.Set(ctx, r.next); err != nil && r.Service.SignIn(ctx, 0, r.next) != nil { // its reply may have been lost
-		if errors.Is(err, ErrContended) {
-			return errors.Join(errAgain, err)
-		}
-		return fmt.Errorf("set the new secret: %w", err)
+	if err := r.setNewSecret(ctx); err != nil {
+		return err
 	}
-	// Until it is published the application has only its open sessions, so those are left alone.
-	if err := retry(ctx, 2*time.Second, func() error { return r.publish(ctx) }); err != nil {
+	// This comes before publishing, so that no client of the application has the new secret yet.
+	// A failure waits until after publishing, since the application has no working secret until then.
+	errNoting := r.noteTimeOfChange(ctx)
+	// Until the secret is published the application has only its open sessions, so those are left alone.
+	if err := r.publish(ctx); err != nil {
 		return fmt.Errorf("the new secret is set but could not be published, so mend the store and resume: %w", err)
 	}
 	r.published = true
-	if err := r.mark(ctx, published, ""); err != nil {
+	if err := p.save(ctx, stepPublished); err != nil {
 		return err
 	}
-	r.visit(ctx, r.next)
-	if err := r.endSessions(ctx); err != nil {
+	r.openProbeSessions(ctx, p.New)
+	if err := r.sweepSessions(ctx); err != nil {
 		return err
 	}
-	if err := r.Service.SignIn(ctx, 0, r.next); errors.Is(err, ErrDenied) {
-		return errAgain
+	if err := r.Service.SignIn(ctx, directRoute, p.New); errors.Is(err, ErrDenied) {
+		return errSetBack
 	} else if err != nil {
 		return fmt.Errorf("prove the new secret: %w", err)
 	}
-	return cmp.Or(r.excuse(ctx), r.mark(ctx, secretProven, ""))
+	if errNoting != nil {
+		return errNoting
+	}
+	r.markProbesSkipped()
+	p.Attempt.Proven = true
+	return p.save(ctx, stepProven)
 }
 
-// ErrContended means that another session stood in the way of [Service.Set].
-var ErrContended = errors.New("another session is changing the secret")
-
-func (r *run) publish(ctx context.Context) error {
-	if stored, err := r.Store.Read(ctx); err == nil && stored.Equal(r.next) {
+func (r *run) setNewSecret(ctx context.Context) error {
+	err := r.Service.Set(ctx, r.progress.New)
+	switch {
+	case err == nil:
 		return nil
+	case r.Service.SignIn(ctx, directRoute, r.progress.New) == nil: // It was set, and only the reply was lost.
+		return nil
+	case errors.Is(err, ErrContended):
+		return errors.Join(errSetBack, err)
 	}
-	return r.Store.Write(ctx, r.next)
+	return fmt.Errorf("set the new secret: %w", err)
 }
 
-// retry returns the last error if there is no success within limit.
-func retry(ctx context.Context, limit time.Duration, attempt func() error) error {
-	deadline := time.Now().Add(limit)
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		err := attempt()
-		if err == nil || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
+// publish writes the new secret to the store, and returns once it has read it back. A store may be
+// slow to show a write, and a consumer that was reloaded before then would load the dead secret.
+func (r *run) publish(ctx context.Context) error {
+	next := r.progress.New.Secret
+	// If this rotation is abandoned, the next one must be free to overwrite what this one wrote.
+	if err := r.known.Add(ctx, next); err != nil {
+		return fmt.Errorf("note the new secret as one of ours: %w", err)
 	}
+	readBack := func() error {
+		stored, err := r.Store.Read(ctx)
+		if err == nil && !stored.Equal(next) {
+			return fmt.Errorf("the store took the write, but did not show it within %s", r.Timeout)
+		}
+		return err
+	}
+	err := retry(ctx, writeLimit, func() error {
+		if readBack() == nil {
+			return nil
+		}
+		return r.Store.Replace(ctx, r.replacing, next)
+	})
+	if err != nil {
+		return err
+	}
+	return retry(ctx, r.Timeout, readBack)
+}
+
+func (r *run) reloadConsumers(ctx context.Context) error {
+	var failures error
+	for _, consumer := range r.Consumers {
+		err := consumer.reload(ctx)
+		if err == nil {
+			r.progress.Attempt.Reloaded = append(r.progress.Attempt.Reloaded, consumer.Name)
+			err = r.progress.save(ctx, stepReloaded+consumer.Name)
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }
 
 // Lookup implements [target.Target].
 func (t *Target) Lookup(ctx context.Context, c target.Claim) (target.Landing, error) {
-	if _, set := c.Memory.Recall(setting); !set {
+	p, err := t.loadProgress(c.Progress)
+	if err != nil {
+		return target.Uncertain, err
+	}
+	if !p.MayBeSet {
 		return target.Impossible, nil
 	}
-	next, _ := c.Memory.Recall(newSealed)
-	if err := t.Service.SignIn(ctx, 0, next); err != nil {
-		return target.Uncertain, void(ctx, c.Memory, err)
+	switch err := t.Service.SignIn(ctx, directRoute, p.New); {
+	case err == nil:
+		return target.Landed, nil
+	case errors.Is(err, ErrDenied):
+		return target.Uncertain, p.discardAttempt(ctx)
 	}
-	return target.Landed, nil
+	return target.Uncertain, nil
 }

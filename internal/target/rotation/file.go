@@ -1,8 +1,6 @@
 package rotation
 
 import (
-	"golang.org/x/sys/unix"
-
 	"bytes"
 	"cmp"
 	"context"
@@ -12,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/disk"
@@ -35,7 +35,7 @@ func (f File) Read(context.Context) (secret.Value, error) {
 
 // Writable implements [Store], by doing all of a write but its last step.
 func (f File) Writable(context.Context) error {
-	return f.replace(fresh(), func(temporary, path string) error {
+	return f.stage(randomSecret(), func(temporary, path string) error {
 		was, errOld := os.Stat(path)
 		next, errNew := os.Stat(temporary)
 		if err := cmp.Or(errOld, errNew); err != nil || was.Sys().(*syscall.Stat_t).Dev == next.Sys().(*syscall.Stat_t).Dev {
@@ -45,11 +45,36 @@ func (f File) Writable(context.Context) error {
 	})
 }
 
-// Write implements [Store]. A reader sees the old secret or the new, never a part.
-func (f File) Write(_ context.Context, s secret.Value) error { return f.replace(s, disk.Rename) }
+// Replace implements [Store]. A reader sees the old secret or the new, never a part.
+func (f File) Replace(ctx context.Context, current, next secret.Value) error {
+	return f.stage(next, func(temporary, path string) error {
+		// This is as late as it can be, since nothing locks the file against an editor.
+		stored, err := f.Read(ctx)
+		if err != nil {
+			return err
+		}
+		if !stored.Equal(current) {
+			return ErrStoreChanged
+		}
+		return disk.Rename(temporary, path)
+	})
+}
 
-// replace keeps the file's owner, mode, access list and final newline, and any link to it.
-func (f File) replace(s secret.Value, finish func(temporary, path string) error) error {
+// Copies implements [Store]. Replace puts a new file in place, so another hard link keeps the old one.
+func (f File) Copies(context.Context, secret.Value) ([]string, error) {
+	info, err := os.Stat(string(f))
+	if err != nil {
+		return nil, err
+	}
+	if info.Sys().(*syscall.Stat_t).Nlink > 1 {
+		return []string{fmt.Sprintf("another hard link to %s (`find -samefile` shows where)", f)}, nil
+	}
+	return nil, nil
+}
+
+// stage writes s to a temporary file with this one's owner, mode, access list and final newline, and
+// has finish put it in place. A symbolic link to the file stays as it is.
+func (f File) stage(s secret.Value, finish func(temporary, path string) error) error {
 	path, err := filepath.EvalSymlinks(string(f))
 	if err != nil {
 		return err

@@ -2,18 +2,15 @@ package rotation
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
 )
 
 // Preview implements [target.Real].
 func (t *Target) Preview(ctx context.Context) []string {
-	sessions, err := t.Service.Sessions(ctx)
+	sessions, err := t.Service.Sessions(ctx, t.User)
 	if err != nil {
 		return []string{"Its sessions could not be counted: " + err.Error()}
 	}
@@ -21,43 +18,26 @@ func (t *Target) Preview(ctx context.Context) []string {
 	if t.storedIsRefused(ctx) {
 		lines = append(lines, "The stored secret is already refused, so the one in use cannot be tried afterwards.")
 	}
-	for _, c := range t.Consumers {
-		lines = append(lines, c.Name+" will be given the new secret and checked.")
+	for _, consumer := range t.Consumers {
+		lines = append(lines, consumer.Name+" will be given the new secret and checked.")
 	}
-	return append(lines, t.bypasses(ctx)...)
+	if cluster, ok := t.Service.(Cluster); ok {
+		lines = append(lines, cluster.Remarks(ctx, t.User)...)
+	}
+	return lines
 }
 
-// storedIsRefused signs in once in the life of a manifest. An open page asks every few seconds, which could lock the account.
+// storedIsRefused uses a recent refusal if there is one. An open page asks for a preview every few
+// seconds, and failing to sign in that often could lock the account.
 func (t *Target) storedIsRefused(ctx context.Context) bool {
-	stored, err := t.Store.Read(ctx)
+	value, err := t.Store.Read(ctx)
 	if err != nil {
 		return false
 	}
-	if known := t.tried.Load(); known != nil && known.value.Equal(stored) && time.Since(known.at) < record.ManifestLife {
-		return known.refused
+	last := t.lastTry.Load()
+	if last != nil && last.isRefused() && last.value.Equal(value) && time.Since(last.triedAt) < record.ManifestLife {
+		return true
 	}
-	_, err = t.tryStored(ctx, stored)
-	if err == nil || errors.Is(err, ErrDenied) {
-		t.tried.Store(&verdict{stored, time.Now(), err != nil})
-	}
-	return errors.Is(err, ErrDenied)
-}
-
-type verdict struct {
-	value   secret.Value
-	at      time.Time
-	refused bool
-}
-
-func (t *Target) bypasses(ctx context.Context) []string {
-	host, ok := t.Service.(Host)
-	if !ok {
-		return nil
-	}
-	if names, err := host.Bypasses(ctx); err != nil {
-		return []string{"The roles that can assume this one could not be listed: " + err.Error()}
-	} else if len(names) > 0 {
-		return []string{"These roles can still assume this one, and are not rotated: " + strings.Join(names, ", ") + "."}
-	}
-	return []string{"No other role, but for superusers, can assume this one."}
+	stored, err := t.tryStored(ctx)
+	return err == nil && stored.isRefused()
 }

@@ -2,53 +2,35 @@ package rotation
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/web"
 )
 
 // A Vault is one field of a KV version 2 secret, in Vault or OpenBao.
 type Vault struct {
-	URL, Field, Namespace string // the URL of the secret's data
-	Token                 func() (secret.Value, error)
-	Client                *http.Client
+	Address            *url.URL
+	Namespace          string
+	Mount, Path, Field string
+	// Token is called for each request, since an agent may replace the file that holds it.
+	Token  func() (secret.Value, error)
+	Client *http.Client
+
+	renewal tokenRenewal
 }
 
-var errRace = errors.New("someone else wrote the secret at the same moment")
-
-func (v Vault) call(ctx context.Context, method string, body []byte) ([]byte, error) {
-	token, err := v.Token() // each time, since an agent may renew its file
-	if err != nil {
-		return nil, err
-	}
-	header := http.Header{"X-Vault-Token": {token.Reveal()}}
-	if v.Namespace != "" {
-		header.Set("X-Vault-Namespace", v.Namespace)
-	}
-	ctx, cancel := context.WithTimeout(ctx, CallLimit)
-	defer cancel()
-	switch r, err := web.Fetch(ctx, v.Client, web.Request{Method: method, URL: secret.New(v.URL), Header: header, Body: body}); {
-	case err != nil:
-		return nil, err
-	case r.Status == http.StatusBadRequest && bytes.Contains(r.Body, []byte("check-and-set")):
-		return nil, errRace
-	case !r.OK():
-		return nil, fmt.Errorf("%s %s answered HTTP %d; the secret must exist, and the token needs read and update on it",
-			method, v.URL, r.Status)
-	default:
-		return r.Body, nil
-	}
-}
-
+// kvVersion is one version of the secret.
 type kvVersion struct {
 	Data     map[string]jsontext.Value `json:"data"`
 	Metadata struct {
@@ -56,50 +38,114 @@ type kvVersion struct {
 	} `json:"metadata"`
 }
 
-func (v Vault) latest(ctx context.Context) (kvVersion, error) {
+func (v *Vault) dataPath() string { return v.Mount + "/data/" + v.Path }
+
+func (v *Vault) latest(ctx context.Context) (kvVersion, error) {
 	var reply struct {
 		Data kvVersion `json:"data"`
 	}
-	body, err := v.call(ctx, http.MethodGet, nil)
-	if err == nil && (json.Unmarshal(body, &reply) != nil || reply.Data.Data == nil) {
-		err = fmt.Errorf("%s is not a KV version 2 secret", v.URL)
+	if err := v.call(ctx, http.MethodGet, v.dataPath(), nil, &reply); err != nil {
+		return kvVersion{}, err
 	}
-	return reply.Data, err
+	if reply.Data.Data == nil {
+		return kvVersion{}, fmt.Errorf("%s is not a KV version 2 secret", v.dataPath())
+	}
+	return reply.Data, nil
 }
 
 // put replaces every field, but only if the secret is at this version.
-func (v Vault) put(ctx context.Context, fields map[string]jsontext.Value, version int) error {
-	_, err := v.call(ctx, http.MethodPost, fmt.Appendf(nil, `{"options":{"cas":%d},"data":%s}`, version, canon.JSON(fields)))
-	return err
+func (v *Vault) put(ctx context.Context, fields map[string]jsontext.Value, version int) error {
+	var request struct {
+		Options struct {
+			CAS int `json:"cas"`
+		} `json:"options"`
+		Data map[string]jsontext.Value `json:"data"`
+	}
+	request.Options.CAS, request.Data = version, fields
+	return v.call(ctx, http.MethodPost, v.dataPath(), request, nil)
+}
+
+func (v *Vault) field(kv kvVersion) (secret.Value, error) {
+	var s secret.Value
+	if kv.Data[v.Field].Kind() != '"' || json.Unmarshal(kv.Data[v.Field], &s) != nil {
+		return s, fmt.Errorf("the secret has no text field named %s", v.Field)
+	}
+	return s, nil
 }
 
 // Read implements [Store].
-func (v Vault) Read(ctx context.Context) (s secret.Value, _ error) {
+func (v *Vault) Read(ctx context.Context) (secret.Value, error) {
 	kv, err := v.latest(ctx)
-	if err == nil && (kv.Data[v.Field].Kind() != '"' || json.Unmarshal(kv.Data[v.Field], &s) != nil) {
-		err = fmt.Errorf("the secret has no text field named %s", v.Field)
+	if err != nil {
+		return secret.Value{}, err
 	}
-	return s, err
+	return v.field(kv)
 }
 
 // Writable implements [Store], with a write that names a version which cannot match.
-func (v Vault) Writable(ctx context.Context) error {
-	kv, err := v.latest(ctx)
-	if err == nil {
-		err = v.put(ctx, kv.Data, kv.Metadata.Version+1_000_000)
-	}
-	if errors.Is(err, errRace) {
-		return nil
-	}
-	return cmp.Or(err, errors.New("it ignores check-and-set"))
-}
-
-// Write implements [Store]. The other fields are kept, even if someone changes them meanwhile: that fails the write.
-func (v Vault) Write(ctx context.Context, s secret.Value) error {
+func (v *Vault) Writable(ctx context.Context) error {
 	kv, err := v.latest(ctx)
 	if err != nil {
 		return err
 	}
-	kv.Data[v.Field] = canon.JSON(s.Reveal())
+	switch err := v.put(ctx, kv.Data, kv.Metadata.Version+1_000_000); {
+	case errors.Is(err, errVaultRace):
+		return nil
+	case err != nil:
+		return err
+	}
+	return errors.New("it ignores check-and-set")
+}
+
+// Replace implements [Store]. The other fields are kept. If someone changes one meanwhile, the write fails and can be repeated.
+func (v *Vault) Replace(ctx context.Context, current, next secret.Value) error {
+	kv, err := v.latest(ctx)
+	if err != nil {
+		return err
+	}
+	stored, err := v.field(kv)
+	if err != nil {
+		return err
+	}
+	if !stored.Equal(current) {
+		return ErrStoreChanged
+	}
+	kv.Data[v.Field] = canon.JSON(next.Reveal())
 	return v.put(ctx, kv.Data, kv.Metadata.Version)
+}
+
+// Copies implements [Store]. They are named and not updated, because an equal value may be another account's secret.
+func (v *Vault) Copies(ctx context.Context, s secret.Value) ([]string, error) {
+	kv, err := v.latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var copies []string
+	for _, name := range slices.Sorted(maps.Keys(kv.Data)) {
+		if name != v.Field && holdsSecret(kv.Data[name], s) {
+			copies = append(copies, fmt.Sprintf("the field %q of %s/%s", canon.Clip(name, 60), v.Mount, v.Path))
+		}
+	}
+	return copies, nil
+}
+
+var percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+
+// holdsSecret reports whether any string in a JSON value has s in it, as it is or percent-encoded
+// as in a URL. A match inside a longer word, such as "app" in "application", is not one.
+func holdsSecret(value jsontext.Value, s secret.Value) bool {
+	pattern := regexp.MustCompile(`(^|[^\pL\pN])` + regexp.QuoteMeta(s.Reveal()) + `($|[^\pL\pN])`)
+	decode := func(escape string) string {
+		decoded, _ := url.PathUnescape(escape) // The pattern admits only valid escapes.
+		return decoded
+	}
+	for tokens := jsontext.NewDecoder(bytes.NewReader(value)); ; {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return false
+		}
+		if text := token.String(); pattern.MatchString(text) || pattern.MatchString(percentEscape.ReplaceAllStringFunc(text, decode)) {
+			return true
+		}
+	}
 }

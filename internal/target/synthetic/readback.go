@@ -39,7 +39,7 @@ func (t *Target) ReadBack(ctx context.Context, c target.Claim) target.Readback {
 }
 
 func (t *Target) oldKeyDenied(ctx context.Context, c target.Claim) (bool, string) {
-	old, ok := c.Memory.Recall(oldKeySealed)
+	old, ok := c.Progress.Load(oldKeySealed)
 	if !ok || old.IsZero() {
 		return false, "The old key was never sealed, so it could not be tried."
 	}

@@ -100,7 +100,7 @@ func (r *rig) permit(m record.Manifest) permit {
 }
 
 func (r *rig) claim(generation int64) target.Claim {
-	return target.Claim{Manifest: r.manifest(generation), DecoyKey: secret.Token(), Memory: memory{}}
+	return target.Claim{Manifest: r.manifest(generation), DecoyKey: secret.Token(), Progress: memory{}}
 }
 
 func (r *rig) wantGeneration(want int64) {
@@ -133,12 +133,12 @@ func stall(_ http.ResponseWriter, req *http.Request) {
 
 type memory map[string]secret.Value
 
-func (m memory) Recall(step string) (secret.Value, bool) {
+func (m memory) Load(step string) (secret.Value, bool) {
 	v, ok := m[step]
 	return v, ok
 }
 
-func (m memory) Remember(_ context.Context, step string, v secret.Value) error {
+func (m memory) Save(_ context.Context, _, step string, v secret.Value) error {
 	m[step] = v
 	return nil
 }

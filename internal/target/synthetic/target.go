@@ -55,17 +55,17 @@ func (t *Target) Describe() target.Description {
 
 // Check refuses nothing. A checks each permit itself, and if it is down the
 // outcome is unknown.
-func (t *Target) Check(context.Context) error { return nil }
+func (t *Target) Check(context.Context, target.KnownSecrets) error { return nil }
 
 // Apply seals the old key, then sends the permit. A honours a permit once, so
 // it is safe to send again.
 func (t *Target) Apply(ctx context.Context, c target.Claim) error {
-	if _, ok := c.Memory.Recall(oldKeySealed); !ok {
+	if _, ok := c.Progress.Load(oldKeySealed); !ok {
 		old, err := t.client.Acquire(ctx, c.Manifest.ExpectedGeneration)
 		if err != nil {
 			return fmt.Errorf("acquire the old key: %w", err)
 		}
-		if err := c.Memory.Remember(ctx, oldKeySealed, old); err != nil {
+		if err := c.Progress.Save(ctx, oldKeySealed, oldKeySealed, old); err != nil {
 			return fmt.Errorf("seal the old key: %w", err)
 		}
 	}
@@ -87,7 +87,7 @@ func (t *Target) Lookup(ctx context.Context, c target.Claim) (target.Landing, er
 	if err != nil {
 		return target.Uncertain, fmt.Errorf("look up the permit: %w", err)
 	}
-	switch _, sealed := c.Memory.Recall(oldKeySealed); {
+	switch _, sealed := c.Progress.Load(oldKeySealed); {
 	case reply.Outcome == landed && reply.Receipt != nil && reply.Receipt.ManifestDigest == c.Manifest.Digest():
 		return target.Landed, nil
 	case reply.Outcome == never, reply.Outcome == notYet && !sealed:

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func (r *rig) wantFalse(c target.Claim, names ...string) string {
 			r.t.Errorf("%s is %v:\n%s", name, held, findings)
 		}
 	}
-	old, _ := c.Memory.Recall(oldKeySealed)
+	old, _ := c.Progress.Load(oldKeySealed)
 	for _, key := range []secret.Value{old, c.DecoyKey, r.origin.Load().state.Key.Value} {
 		if !key.IsZero() && strings.Contains(findings, key.Reveal()) {
 			r.t.Error("a finding holds a key")
@@ -73,7 +74,7 @@ func TestDescribe(t *testing.T) {
 		Approvals: 1, Before: "CREDENTIAL_ACTIVE", After: "CREDENTIAL_ROTATED",
 		ConfigDigest: newRig(t, r.dir).target.Describe().ConfigDigest, // on another port
 	}
-	if got != want {
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	for _, other := range []*Target{NewTarget("billing", r.client, r.key, 1), NewTarget(Name, r.client, r.key, 2)} {
@@ -132,12 +133,12 @@ type lostClaim struct{ memory }
 
 var errLostClaim = errors.New("another process holds the claim")
 
-func (lostClaim) Remember(context.Context, string, secret.Value) error { return errLostClaim }
+func (lostClaim) Save(context.Context, string, string, secret.Value) error { return errLostClaim }
 
 func TestNoPermitIsSentUnlessTheOldKeyIsSealed(t *testing.T) {
 	r := newRig(t, t.TempDir())
 	c := r.claim(0)
-	c.Memory = lostClaim{}
+	c.Progress = lostClaim{}
 	if err := r.target.Apply(t.Context(), c); !errors.Is(err, errLostClaim) {
 		t.Errorf("got %v", err)
 	}
@@ -149,16 +150,16 @@ func TestEachReadbackCanBeFalse(t *testing.T) {
 	c := r.claim(0)
 	old, err := r.client.Acquire(t.Context(), 0)
 	r.must(err)
-	c.Memory = memory{oldKeySealed: old}
+	c.Progress = memory{oldKeySealed: old}
 	r.wantFalse(c, record.OldKeyDenied, record.NewKeyBusiness, record.OldConsumerDenied)
 
 	r.must(r.target.Apply(t.Context(), c))
 	current, err := r.client.Acquire(t.Context(), 1)
 	r.must(err)
 	for _, m := range []memory{{}, {oldKeySealed: {}}, {oldKeySealed: current}} {
-		r.wantFalse(target.Claim{Manifest: c.Manifest, Memory: m}, record.OldKeyDenied)
+		r.wantFalse(target.Claim{Manifest: c.Manifest, Progress: m}, record.OldKeyDenied)
 	}
-	r.wantFalse(target.Claim{Manifest: c.Manifest, Memory: c.Memory, DecoyKey: current}, record.DecoyKeyDenied)
+	r.wantFalse(target.Claim{Manifest: c.Manifest, Progress: c.Progress, DecoyKey: current}, record.DecoyKeyDenied)
 
 	// Each of these origins gives one caller one wrong answer.
 	oldConsumer := r.client.callers.consumer(0)
@@ -229,7 +230,7 @@ func TestSilenceIsNoDenial(t *testing.T) {
 			c := r.claim(0)
 			r.must(r.target.Apply(t.Context(), c))
 			cause := silence(r)
-			r.must(r.target.Check(t.Context()))
+			r.must(r.target.Check(t.Context(), nil))
 			if _, err := r.client.Order(t.Context(), secret.Token()); !cause(err) || record.Code(err) != "" {
 				t.Errorf("order: %v", err)
 			}

@@ -14,18 +14,18 @@ type countedSession struct {
 
 func (s *countedSession) Close() { s.closed.Add(1) }
 
-func TestEachWitnessIsClosedOnceAndInItsOwnTime(t *testing.T) {
+func TestEachProbeSessionIsClosedOnceAndInItsOwnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var target Target
+		var probes probeSessions
 		var first, second countedSession
-		target.post(0, &first, "")
+		probes.hold(0, &first, "")
 		time.Sleep(time.Minute)
-		target.dismiss(0)
-		target.post(0, &second, "")
+		probes.closeAll()
+		probes.hold(0, &second, "")
 		for _, want := range []int64{0, 1} {
-			time.Sleep(witnessLife - time.Second)
+			time.Sleep(probeSessionLife - time.Second)
 			if first.closed.Load() != 1 || second.closed.Load() != want {
-				t.Fatalf("closed %d and %d times", first.closed.Load(), second.closed.Load())
+				t.Fatalf("they were closed %d and %d times", first.closed.Load(), second.closed.Load())
 			}
 		}
 	})

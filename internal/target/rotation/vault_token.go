@@ -1,0 +1,169 @@
+package rotation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/target"
+)
+
+const (
+	tokenSubject = "Vault token"
+	// The token is looked at this often at least, so that a revocation is noticed too.
+	longestTokenWait = 15 * time.Minute
+	// longerThanAnyToken is a renewal to ask for in order to learn the token's limit.
+	longerThanAnyToken = 20 * 365 * 24 * time.Hour
+)
+
+// tokenRenewal is what is known about the token that the store last used.
+type tokenRenewal struct {
+	mu    sync.Mutex
+	token secret.Value
+	dueAt time.Time
+	// limit is the time past which the token cannot be renewed, or zero if none is known.
+	limit time.Time
+	// replaced means that the token has changed while the server ran, as it does under Vault Agent.
+	replaced bool
+	failures int // in a row
+}
+
+// tokenInfo is part of the reply of auth/token/lookup-self. Its times are in seconds.
+type tokenInfo struct {
+	CreatedAt   int64 `json:"creation_time"`
+	CreationTTL int64 `json:"creation_ttl"`
+	MaxTTL      int64 `json:"explicit_max_ttl"`
+	TTL         int64 `json:"ttl"`
+	Renewable   bool  `json:"renewable"`
+	// ExpireTime is nil for a token that never expires.
+	ExpireTime *time.Time `json:"expire_time"`
+}
+
+// Renew implements [RenewingStore]. It renews the token when a third of its time has gone, and
+// warns of an expiry that no renewal can put off.
+func (v *Vault) Renew(ctx context.Context) []target.Warning {
+	r := &v.renewal
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	token, err := v.Token()
+	if err != nil {
+		return nil // An agent may be writing the file at this moment.
+	}
+	if !token.Equal(r.token) {
+		r.replaced = !r.token.IsZero()
+		r.token, r.dueAt, r.limit = token, time.Time{}, time.Time{}
+	}
+	if time.Now().Before(r.dueAt) {
+		return nil
+	}
+	message, wait, err := v.renewToken(ctx)
+	if err != nil {
+		if r.failures == 0 && ctx.Err() == nil {
+			slog.Warn("the Vault token could not be renewed", "vault", v.Address.String(), "error", err)
+		}
+		r.failures++
+		r.dueAt = time.Now().Add(time.Duration(min(r.failures, 30)) * time.Second)
+		return nil
+	}
+	r.failures, r.dueAt = 0, time.Now().Add(min(wait, longestTokenWait))
+	return []target.Warning{{Subject: tokenSubject, Message: message}}
+}
+
+// renewToken returns what the Owner must be told, if anything, and how long to wait until the next time.
+func (v *Vault) renewToken(ctx context.Context) (message string, wait time.Duration, err error) {
+	var reply struct {
+		Data tokenInfo `json:"data"`
+	}
+	if err := v.call(ctx, http.MethodGet, "auth/token/lookup-self", nil, &reply); errors.Is(err, errVaultForbidden) {
+		return v.explainRefusedLookup(ctx)
+	} else if err != nil {
+		return "", 0, err
+	}
+	info, r := reply.Data, &v.renewal
+	if info.ExpireTime == nil {
+		return "", longestTokenWait, nil
+	}
+	left := time.Duration(info.TTL) * time.Second
+	if !info.Renewable {
+		r.limit = *info.ExpireTime
+	} else if extended, err := v.extend(ctx, info); errors.Is(err, errVaultForbidden) {
+		r.limit = *info.ExpireTime
+	} else if err != nil {
+		return "", 0, err
+	} else {
+		left = extended
+	}
+	if r.limit.IsZero() {
+		return "", left / 3, nil
+	}
+	if untilNotice := time.Until(r.limit) - r.notice(info); untilNotice > 0 {
+		return "", min(left/3, untilNotice), nil
+	}
+	return fmt.Sprintf("The Vault token expires at about %s, and cannot be renewed past then. No rotation can start after that. "+
+		"Give the store a new token; a periodic one is renewed for ever.", r.limit.UTC().Format("2006-01-02 15:04 UTC")), left / 3, nil
+}
+
+// notice returns how long before its limit a token is warned of. An agent replaces each token when
+// about a tenth of its life is left, so once one has been seen at work, only a later moment is news.
+func (r *tokenRenewal) notice(info tokenInfo) time.Duration {
+	life := r.limit.Sub(time.Unix(info.CreatedAt, 0))
+	if r.replaced {
+		return min(life/20, target.ExpiryNotice)
+	}
+	return min(life/2, target.ExpiryNotice)
+}
+
+// extend renews the token for as long as it was first issued, and returns the time that it then has left.
+//
+// A token's limit can come from its role, its mount or the whole server, and a lookup shows none of
+// those. So until the limit is known, extend first asks for more time than any token gets. A
+// periodic token is then given exactly its period, and any other is given all that it has left. The
+// second renewal takes such a token back to its usual length.
+func (v *Vault) extend(ctx context.Context, info tokenInfo) (time.Duration, error) {
+	r, usual := &v.renewal, time.Duration(info.CreationTTL)*time.Second
+	if r.limit.IsZero() {
+		longest, err := v.renewFor(ctx, longerThanAnyToken)
+		if err != nil {
+			return 0, err
+		}
+		if longest == usual {
+			if info.MaxTTL > 0 {
+				r.limit = time.Unix(info.CreatedAt+info.MaxTTL, 0)
+			}
+			return longest, nil
+		}
+		r.limit = time.Now().Add(longest)
+	}
+	return v.renewFor(ctx, usual)
+}
+
+func (v *Vault) renewFor(ctx context.Context, wanted time.Duration) (granted time.Duration, err error) {
+	request := struct {
+		Increment int64 `json:"increment"`
+	}{int64(wanted.Seconds())}
+	var reply struct {
+		Auth struct {
+			Seconds int64 `json:"lease_duration"`
+		} `json:"auth"`
+	}
+	err = v.call(ctx, http.MethodPost, "auth/token/renew-self", request, &reply)
+	return time.Duration(reply.Auth.Seconds) * time.Second, err
+}
+
+// explainRefusedLookup tells a dead token from one whose policy only keeps it from looking itself up.
+func (v *Vault) explainRefusedLookup(ctx context.Context) (message string, wait time.Duration, err error) {
+	switch _, err := v.latest(ctx); {
+	case errors.Is(err, errVaultForbidden):
+		return "Vault refuses the store's token, so no rotation can start. It has expired or was revoked; give the store a new one.",
+			time.Minute, nil
+	case err != nil:
+		return "", 0, err
+	}
+	return "The Vault token may not look itself up, so it is not renewed and may expire unnoticed. " +
+		"Allow it auth/token/lookup-self and auth/token/renew-self, as Vault's default policy does.", longestTokenWait, nil
+}
