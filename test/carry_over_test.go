@@ -15,6 +15,7 @@ import (
 	"github.com/dungeonq/dungeonq/internal/carryover"
 	"github.com/dungeonq/dungeonq/internal/config"
 	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/record"
 	"github.com/dungeonq/dungeonq/internal/server"
 	"github.com/dungeonq/dungeonq/internal/store"
 	"github.com/dungeonq/dungeonq/internal/testkit"
@@ -209,7 +210,7 @@ func TestAnAlteredJournalGivesNobodyAccess(t *testing.T) {
 		`DELETE FROM entry WHERE body LIKE '%DECOY_PLANTED%'`)
 	report := s.restore(backup)
 	wantChanges(t, report.CarriedOver, "member leaver was removed", "decoy new was planted")
-	wantChanges(t, report.LeftOut, "intruder joined, and is an owner: no valid checkpoint", "owner was removed: it would leave no Owner")
+	wantChanges(t, report.LeftOut, "with the password found there: no valid checkpoint", "owner was removed: it would leave no Owner")
 }
 
 func TestUndoingARestoreRollsNothingBack(t *testing.T) {
@@ -254,4 +255,43 @@ func TestARestoreOverAnUnreadableDatabaseListsTheMembers(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(s.DataDir, config.FileName), []byte(freePorts+hook.webhook()), 0o600))
 	s.start()
 	hook.await(t, "owner (owner), second (owner)")
+}
+
+func TestARestoreTrustsNothingFromADatabaseThatWasRolledBack(t *testing.T) {
+	t.Parallel()
+	s := launch(t, "serve", "--data-dir", configured(t, freePorts))
+	backup, database := s.backup(), server.Dir(s.DataDir).DatabaseFile()
+	s.member(s.owner(), "removed", "owner", "")
+	check(t, s.Stop())
+	earlier := must(os.ReadFile(database))(t)
+	s.start()
+	check(t, postForm(t, s.owner(), "/members/removed/remove", form{"password": s.password}))
+	check(t, s.Stop())
+	check(t, os.WriteFile(database, earlier, 0o600))
+	s.host("restore", backup).Want(t, 0, "may have rolled it back")
+	s.start()
+	refused(t, s.signInAs("removed", chosenPassword, ""), "AUTH_FAILED")
+}
+
+func TestARestoreLeavesOutAJoinerWhoseFactorWasDeleted(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	backup := s.backup()
+	enrol(t, s.member(s.owner(), "joiner", "owner", ""), chosenPassword)
+	check(t, s.Stop())
+	s.alterDatabase(`UPDATE member SET totp = '' WHERE name = 'joiner'`)
+	wantChanges(t, s.restore(backup).LeftOut, "may have been tampered with")
+	s.start()
+	refused(t, s.signInAs("joiner", chosenPassword, ""), "AUTH_FAILED")
+}
+
+func TestARestoreNamesTheIncidentsAndRotationsThatItLoses(t *testing.T) {
+	t.Parallel()
+	s, d := protect(t, newService(t).target("consumers: [{name: shop, reload: ['false']}]"))
+	s.plant("laptop")
+	backup := s.backup()
+	s.use()
+	d.rotate(record.Unknown)
+	check(t, s.Stop())
+	s.host("restore", backup).Want(t, 0, "Decoy laptop was used after the backup", "A rotation of db was not proven")
 }

@@ -42,6 +42,10 @@ END $$;
 ALTER DATABASE %[1]s SET role = %[1]s; ALTER DATABASE %[1]s SET client_encoding = 'SJIS';
 ALTER DATABASE %[1]s SET DateStyle = 'German'; ALTER DATABASE %[1]s SET default_transaction_isolation = serializable`
 
+// deferEveryone makes each transaction in the database wait for one that the intruder then keeps open.
+const deferEveryone = `ALTER DATABASE %[1]s SET default_transaction_isolation = serializable;
+	ALTER DATABASE %[1]s SET default_transaction_read_only = on; ALTER DATABASE %[1]s SET default_transaction_deferrable = on`
+
 func TestTheRoleCannotBlockItsOwnRotation(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"postgres", "postgres-new"} {
@@ -54,10 +58,11 @@ func TestTheRoleCannotBlockItsOwnRotation(t *testing.T) {
 				want record.State
 				says string
 			}{
-				"every setting":      {worstSettings, record.Completed, "statement_timeout=1"},
-				"its own settings":   {`ALTER ROLE %s SET idle_session_timeout = 1`, record.Completed, "idle_session_timeout=1"},
-				"a missing library":  {`ALTER DATABASE %s SET local_preload_libraries = 'missing'`, record.Unknown, "missing"},
-				"a connection limit": {`ALTER DATABASE %s CONNECTION LIMIT 0`, record.Unknown, "too many connections for database"},
+				"every setting":          {worstSettings, record.Completed, "statement_timeout=1"},
+				"a deferred transaction": {deferEveryone, record.Completed, ""},
+				"its own settings":       {`ALTER ROLE %s SET idle_session_timeout = 1`, record.Completed, "idle_session_timeout=1"},
+				"a missing library":      {`ALTER DATABASE %s SET local_preload_libraries = 'missing'`, record.Unknown, "missing"},
+				"a connection limit":     {`ALTER DATABASE %s CONNECTION LIMIT 0`, record.Unknown, "too many connections for database"},
 				"no right to connect": {
 					`REVOKE CONNECT ON DATABASE %[1]s FROM PUBLIC, %[1]s`, record.Unknown, "permission denied for database",
 				},
@@ -68,6 +73,11 @@ func TestTheRoleCannotBlockItsOwnRotation(t *testing.T) {
 					_, d := protect(t, a.ownDatabase())
 					intruder := must(a.signIn(oldPassword))(t)
 					must(intruder.Exec(t.Context(), fmt.Sprintf(c.statements, a.role)))(t)
+					if c.statements == deferEveryone {
+						address := strings.Replace(intruder.Config().ConnString(), "/postgres?", "/"+a.role+"?", 1)
+						inside := must(pgx.Connect(t.Context(), address))(t)
+						must(inside.Exec(t.Context(), `BEGIN ISOLATION LEVEL SERIALIZABLE READ WRITE; SELECT 1`))(t)
+					}
 					r := d.rotate(c.want, c.says)
 					a.SQL(`ALTER ROLE %s RESET ALL`, a.role)
 					a.rotated(oldPassword)
@@ -78,6 +88,17 @@ func TestTheRoleCannotBlockItsOwnRotation(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPoolerThatHangsDoesNotSaveThePassword(t *testing.T) {
+	t.Parallel()
+	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
+	a.ownDatabase()
+	pooled, _ := a.pooled("pool_mode = transaction\nserver_lifetime = 0\nquery_wait_timeout = 0.2\nclient_login_timeout = 0.2")
+	_, d := protect(t, a.target("database: "+a.role+", routes: ['127.0.0.1:"+pooled.Port+"'],"))
+	a.SQL(`ALTER DATABASE %s SET local_preload_libraries = 'missing'`, a.role)
+	d.rotate(record.Unknown)
+	a.rotated(oldPassword)
 }
 
 func TestTheCheckFindsThatTheRoleCouldShutTheRotatorOut(t *testing.T) {
@@ -197,9 +218,9 @@ func (c *stallingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// stallSignIn begins to sign in with the old password, and returns a function that finishes doing so.
-func (a *application) stallSignIn() (finish func() *pgx.Conn) {
-	config := must(pgx.ParseConfig(a.URL(url.UserPassword(a.role, oldPassword).String())))(a.t)
+// stallSignIn begins to sign in with a password, and returns a function that finishes doing so.
+func (a *application) stallSignIn(password string) (finish func() *pgx.Conn) {
+	config := must(pgx.ParseConfig(a.URL(url.UserPassword(a.role, password).String())))(a.t)
 	slow := &stallingConn{stalled: make(chan struct{}), release: make(chan struct{})}
 	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 		slow.Conn, err = new(net.Dialer).DialContext(ctx, network, address)
@@ -228,7 +249,7 @@ func TestASignInThatWasStalledHalfwayIsEndedLater(t *testing.T) {
 	standby.Cluster = a.Standby(timeout)
 	s, d := protect(t, soc.webhook()+a.target("routes: ['127.0.0.1:"+standby.Port+"'],"))
 	r := d.approved()
-	finishAtPrimary, finishAtStandby := a.stallSignIn(), standby.stallSignIn()
+	finishAtPrimary, finishAtStandby := a.stallSignIn(oldPassword), standby.stallSignIn(oldPassword)
 	if r = must(d.Move(t.Context(), r.ID, "apply"))(t); r.State != record.Completed {
 		t.Fatal(r.Note)
 	}
@@ -249,16 +270,25 @@ func TestASignInThatWasStalledHalfwayIsEndedLater(t *testing.T) {
 
 func TestASecondSweepAlertsOnlyIfSomethingIsWrong(t *testing.T) {
 	t.Parallel()
-	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off", "authentication_timeout=3s")), receive(t, 200)
+	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off", "authentication_timeout=7s")), receive(t, 200)
 	s, d := protect(t, soc.webhook()+a.target(""))
-	r := d.rotate(record.Completed, "swept again 4s after completion")
+	r := d.rotate(record.Completed, "swept again 8s after completion")
 	testkit.Eventually(t, "the sweep", func() bool { return strings.Contains(s.page(d.Owner, "/journal"), "Sessions swept again") })
 	if alerts := soc.saying(r.ID); len(alerts) != 1 {
 		t.Errorf("%d alerts, where only the result was wanted", len(alerts))
 	}
-	d.rotate(record.Completed)
-	a.setPassword("theirs") // as a survivor might
+
+	// A survivor changes the password, so that only the rotator can get in to end it.
+	a.SQL(`GRANT pg_read_all_stats TO %s_rotator`, a.role)
+	r = d.approved()
+	finish := a.stallSignIn(a.stored())
+	must(d.Move(t.Context(), r.ID, "apply"))(t)
+	survivor := finish()
+	must(survivor.Exec(t.Context(), `ALTER ROLE CURRENT_USER PASSWORD 'theirs'`))(t)
 	soc.await(t, "could not be swept again")
+	if soc.await(t, "A session outlived"); survivor.Ping(t.Context()) == nil {
+		t.Error("the survivor was not ended")
+	}
 }
 
 // rewriter replaces one word in what clients send, as a stand-in for a server that refuses the statement.
@@ -276,6 +306,9 @@ func TestTheCheckFindsAServerThatRestrictsPasswordChanges(t *testing.T) {
 	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
 	checkTarget(t, a.target("")).Want(t, 0)
 	checkTarget(t, a.target("")).Want(t, 0, "ok    the server lets the rotator set a hashed password") // It still has its own.
+	// The second check shows that the first left the rotator its own password.
+	a.SQL(`ALTER ROLE %s_rotator REPLICATION`, a.role) // which keeps it from altering itself
+	checkTarget(t, a.target("")).Want(t, 0, "ok    the stored secret works")
 	port := relayThrough(t, a.Port, func(server io.Writer) io.Writer { return rewriter{server, "PASSWORD 'SCRAM", "REFUSING 'SCRAM"} })
 	s, d := protect(t, strings.Replace(a.target(""), a.Port, port, 1))
 	s.host("target", "check").Want(t, 1, "FAIL  the server lets the rotator set a hashed password", "rds_password")

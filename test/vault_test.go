@@ -208,12 +208,16 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 			})
 		}
 	},
-	"a standby's redirect is named": func(t *testing.T, v vaultServer, a *application) {
+	"the check names what is wrong with Vault or the token": func(t *testing.T, v vaultServer, a *application) {
 		standby := v.front(t, func(w http.ResponseWriter, r *http.Request, _ []byte) bool {
 			http.Redirect(w, r, v.address+r.URL.Path, http.StatusTemporaryRedirect)
 			return true
 		})
 		checkTarget(t, a.target(vaultStore(standby, "root", a.role))).Want(t, 1, "redirects to "+v.address+", as a standby node does")
+		v.write(t, a.role, form{"password": oldPassword})
+		dying := v.token(t, `"ttl":"1h","renewable":false`)
+		checkTarget(t, a.target(vaultStore(v.address, dying, a.role))).Want(t, 1, "FAIL  the Vault token lasts: it cannot be renewed past")
+		checkTarget(t, a.target(vaultStore(v.address, v.token(t, `"period":"1h"`), a.role))).Want(t, 0, "a running server renews it")
 		checkTarget(t, a.target(vaultStore(v.address, "root", "missing"))).Want(t, 1, "there is no such secret")
 		checkTarget(t, a.target(vaultStore(v.address, "wrong", a.role))).Want(t, 1, "the token has expired or was revoked")
 	},
@@ -230,5 +234,8 @@ func TestVaultStore(t *testing.T) {
 		sealed, a := startVault(t), newApplication(t, cluster)
 		check(t, sealed.Do(t.Context(), "POST", "/sys/seal", struct{}{}, nil))
 		checkTarget(t, a.target(vaultStore(sealed.address, "root", "ready"))).Want(t, 1, "is sealed; unseal it")
+		soc := receive(t, 200)
+		serve(t, "%s", soc.webhook()+"recheckEvery: 1s\n"+a.target(vaultStore(sealed.address, "root", "ready")))
+		soc.await(t, "is sealed; unseal it")
 	})
 }

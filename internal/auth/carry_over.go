@@ -165,7 +165,7 @@ func (c carrier) remove(was storedMember) {
 func (c carrier) join(now storedMember) (joined storedMember, ok bool) {
 	var details change
 	candidate := carryover.Candidate{
-		Subject: now.name, Description: fmt.Sprintf("member %s joined, and is an %s", now.name, now.role),
+		Subject: now.name, Description: fmt.Sprintf("member %s joined, and is an %s, with the password found there", now.name, now.role),
 		Kinds: []string{"MEMBER_JOINED", "MEMBER_REMOVED"}, GivesAccess: true,
 		Agrees: func(e *carryover.Event) bool {
 			return e.Kind == "MEMBER_JOINED" && json.Unmarshal(e.Details, &details) == nil
@@ -173,6 +173,13 @@ func (c carrier) join(now storedMember) (joined storedMember, ok bool) {
 	}
 	if c.isTaken(now.name) {
 		candidate.Obstacle = "a member in the backup has that name"
+	}
+	// The backup has no row to compare with, so a factor that was deleted from this one shows only in the journal.
+	lostApp := now.totp == "" && c.judge.Latest(now.name, "MEMBER_JOINED", "TOTP_ENROLLED", "ACCOUNT_RECOVERED") == "TOTP_ENROLLED"
+	lostPasskeys := len(now.passkeys) == 0 &&
+		c.judge.Latest(now.name, "MEMBER_JOINED", "PASSKEY_ENROLLED", "PASSKEYS_REMOVED", "ACCOUNT_RECOVERED") == "PASSKEY_ENROLLED"
+	if lostApp || lostPasskeys {
+		candidate.Obstacle = "a second factor that the journal records is missing from the account, so it may have been tampered with"
 	}
 	if !c.accept(candidate) {
 		return storedMember{}, false

@@ -102,12 +102,16 @@ type Judge struct {
 	CarriedOver, LeftOut []Change
 	// JournalError is why the replaced database's journal could not be read to its end, or nil.
 	JournalError error
+	// RolledBack means that the replaced database lacks something that was signed, so later changes may be missing from it.
+	RolledBack bool
 
 	backup, replaced history
 	leaveAllOut      bool
 }
 
 // NewJudge reads both journals from the point where they part. With leaveAllOut, it only lists the changes.
+// The notary's anchor must be that of the replaced database. If the database is behind it, someone has
+// rolled the database back, perhaps to before a removal, so none of its events counts as signed.
 func NewJudge(notary journal.Notary, backup, replaced store.Reader, leaveAllOut bool) (*Judge, error) {
 	fork, err := journal.Fork(backup, replaced)
 	if err != nil {
@@ -118,6 +122,13 @@ func NewJudge(notary journal.Notary, backup, replaced store.Reader, leaveAllOut 
 		return nil, fmt.Errorf("read the backup's journal: %w", err)
 	}
 	j.replaced, j.JournalError = readHistory(notary, replaced, fork)
+	if j.RolledBack = notary.IsBehindAnchor(replaced); j.RolledBack {
+		for _, events := range j.replaced {
+			for _, event := range events {
+				event.signed = false
+			}
+		}
+	}
 	return j, nil
 }
 
@@ -131,6 +142,14 @@ func (j *Judge) Subjects(kind string) []string {
 	}
 	slices.Sort(subjects)
 	return subjects
+}
+
+// Latest returns the kind of the replaced database's newest event of these kinds since the backup, or "".
+func (j *Judge) Latest(subject string, kinds ...string) string {
+	if event := j.replaced.latest(subject, kinds); event != nil {
+		return event.Kind
+	}
+	return ""
 }
 
 // A Candidate is one property of a member or a decoy, as the replaced database has it.

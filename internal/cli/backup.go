@@ -86,6 +86,9 @@ func (a *app) sayRestored(file string, report server.RestoreReport) {
 		report.CarriedOver)
 	a.sayChanges("These differences were left out. Repeat any that were yours; `dungeonq user recover` replaces a password:",
 		report.LeftOut)
+	for _, warning := range report.Warnings {
+		a.say("\nWarning: %s", warning)
+	}
 	if report.Unreadable != "" {
 		a.say("\nThe replaced database could not be read: %s.", report.Unreadable)
 		a.say("Repeat any planting, revocation, removal or change of password that was made since the backup.")

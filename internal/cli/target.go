@@ -76,7 +76,7 @@ func inspectTargets(ctx context.Context, home server.Home, targets []*rotation.T
 		r := targetReport{Target: t.Name, Checks: t.Inspect(ctx, known(t.Name)), Notes: t.Preview(ctx)}
 		for _, v := range revived {
 			if v.Target == t.Name {
-				live := fmt.Errorf("one is live again at %s; rotate again", strings.Join(v.Routes, ", "))
+				live := fmt.Errorf("one is live again at %s; mend any other failure, and rotate again", strings.Join(v.Routes, ", "))
 				r.Checks = append(r.Checks, target.Advise("replaced secrets stay dead", live))
 			}
 		}

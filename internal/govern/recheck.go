@@ -73,7 +73,8 @@ func (c *Control) recheck(ctx context.Context, r *request) (routes []string, _ e
 		if tx.Exec(`UPDATE request SET revived = $1 WHERE id = $2 AND revived <> $1`, where, r.ID) == 1 && where != "" {
 			m := r.message(alert.Security, "The old secret of "+r.Target+" is live again")
 			m.EventID = r.journal(tx, record.OldSecretRevived, "", where)
-			m.Facts = []alert.Fact{{Label: "Note", Value: "It is accepted at " + where + ". Rotate again."}}
+			note := "It is accepted at " + where + ". Mend whatever `dungeonq target check` finds, and rotate again."
+			m.Facts = []alert.Fact{{Label: "Note", Value: note}}
 			c.Outbox.Raise(tx, m)
 		}
 		return nil

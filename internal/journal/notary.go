@@ -84,6 +84,15 @@ func (n Notary) anchored(r store.Reader) (record.Checkpoint, error) {
 	return c, err
 }
 
+// IsBehindAnchor reports whether the database has a sound checkpoint that does not extend the one in the anchor file.
+func (n Notary) IsBehindAnchor(r store.Reader) bool {
+	if _, err := n.Latest(r); err != nil {
+		return false
+	}
+	_, err := n.anchored(r)
+	return errors.Is(err, ErrAltered)
+}
+
 // anchor need not be synced: an older one is only weaker.
 func (n Notary) anchor(c record.Checkpoint) error {
 	if err := os.WriteFile(n.Anchor+".new", []byte(c.Note), 0o600); err != nil {

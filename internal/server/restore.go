@@ -182,7 +182,9 @@ func (r *restoration) prepare(ctx context.Context, replacedPath string) error {
 		var judge *carryover.Judge
 		if unreadable == nil {
 			var err error
-			if judge, err = carryover.NewJudge(i.Notary, i.DB.Read(ctx), replaced.Read(ctx), r.NoCarryOver); err != nil {
+			notary := i.Notary
+			notary.Anchor = r.home.Dir.AnchorFile()
+			if judge, err = carryover.NewJudge(notary, i.DB.Read(ctx), replaced.Read(ctx), r.NoCarryOver); err != nil {
 				return err
 			}
 		}
@@ -196,6 +198,7 @@ func (r *restoration) prepare(ctx context.Context, replacedPath string) error {
 			unreadable = errors.Join(judge.JournalError,
 				i.People.CarryOver(tx, judge, replaced.Read(ctx)), i.Planter.CarryOver(tx, judge, replaced.Read(ctx)))
 			r.report.CarriedOver, r.report.LeftOut = judge.CarriedOver, judge.LeftOut
+			r.report.noteLosses(tx, replaced.Read(ctx), judge.RolledBack)
 		}
 		if err := ctx.Err(); err != nil { // an interruption must not pass for a damaged database
 			return err

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/dungeonq/dungeonq/internal/auth"
 	"github.com/dungeonq/dungeonq/internal/canon"
 	"github.com/dungeonq/dungeonq/internal/carryover"
+	"github.com/dungeonq/dungeonq/internal/govern"
+	"github.com/dungeonq/dungeonq/internal/incident"
 	"github.com/dungeonq/dungeonq/internal/store"
 )
 
@@ -22,6 +25,8 @@ type RestoreReport struct {
 	Unreadable  string             `json:"unreadable,omitzero"`
 	CarriedOver []carryover.Change `json:"carriedOver"`
 	LeftOut     []carryover.Change `json:"leftOut"`
+	// Warnings say what else the replaced database held that needs a person, and is now gone.
+	Warnings []string `json:"warnings"`
 	// Members is everyone who can sign in now.
 	Members []RestoredMember `json:"members"`
 }
@@ -33,6 +38,28 @@ type RestoredMember struct {
 }
 
 func (m RestoredMember) String() string { return fmt.Sprintf("%s (%s)", m.Name, m.Role) }
+
+// noteLosses warns of open incidents and unproven rotations that the backup does not have. One that cannot be read is not listed.
+func (r *RestoreReport) noteLosses(restored *store.Tx, replaced store.Reader, rolledBack bool) {
+	if rolledBack {
+		r.Warnings = append(r.Warnings, "The replaced database is older than the last checkpoint that was signed here, so someone may "+
+			"have rolled it back. Nothing that gives access was carried over, and later removals may be missing: review the members.")
+	}
+	open, _ := incident.ListOpen(replaced)
+	for _, i := range open {
+		if _, err := incident.Get(restored, i.ID); errors.Is(err, incident.ErrUnknown) {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("Decoy %s was used after the backup, and that open incident is gone. "+
+				"Rotate what it guards, if that is still needed.", canon.Clip(i.Decoy, 100)))
+		}
+	}
+	targets, _ := govern.Targets(replaced)
+	for _, t := range targets {
+		if t.Unsettled {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("A rotation of %s was not proven, and can no longer be finished. Rotate it again.",
+				canon.Clip(t.Name, 100)))
+		}
+	}
+}
 
 // complete adds the members, and the reason if the replaced database was unreadable.
 func (r *RestoreReport) complete(restored store.Reader, unreadable error) error {
@@ -68,6 +95,9 @@ func (r *RestoreReport) alert(sequence int64) alert.Message {
 			names = append(names, m.String())
 		}
 		facts = append(facts, alert.Fact{Label: membersLabel, Value: strings.Join(names, ", ")})
+	}
+	for _, warning := range r.Warnings[:min(len(r.Warnings), maxChangesInAlert)] {
+		facts = append(facts, alert.Fact{Label: "Warning", Value: warning, Untrusted: true}) // It quotes the replaced database.
 	}
 	facts = append(facts, changeFacts("Carried over", r.CarriedOver)...)
 	facts = append(facts, changeFacts("Left out", r.LeftOut)...)

@@ -4,6 +4,7 @@ package target
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/record"
@@ -147,10 +148,13 @@ type Precondition struct {
 // Holds makes a precondition of an error.
 func Holds(name string, err error) Precondition {
 	if err != nil {
-		return Precondition{Name: name, Detail: err.Error()}
+		return Precondition{Name: name, Detail: OneLine(err)}
 	}
 	return Precondition{Name: name, OK: true}
 }
+
+// OneLine returns the text of an error without the line breaks that joined errors have.
+func OneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
 // Advise makes an advisory precondition of an error.
 func Advise(name string, err error) Precondition {

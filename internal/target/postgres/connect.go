@@ -111,7 +111,7 @@ var otherDatabases = []string{"postgres", "template1"}
 func (s *Service) connectRotator(ctx context.Context) (*pgx.Conn, error) {
 	config := s.rotator.config()
 	conn, err := s.connectRotatorTo(ctx, config.Database)
-	if !passedAuthentication(serverError(err)) {
+	if !passedAuthentication(serverError(err)) && !errors.Is(err, errDefaults) {
 		return conn, err
 	}
 	for _, database := range otherDatabases {
@@ -130,11 +130,14 @@ const undoDatabaseDefaults = `
 	SELECT set_config(name, boot_val, false) FROM pg_settings
 		WHERE source = 'database' AND context = 'user' AND boot_val IS NOT NULL AND left(name, 12) <> 'transaction_'`
 
+var errDefaults = errors.New("the database's default settings could not be undone")
+
 func (s *Service) connectRotatorTo(ctx context.Context, database string) (*pgx.Conn, error) {
 	config := s.rotator.config()
 	config.Database = database
 	// The role may also have defined operators in the database, to take the place of the real ones.
-	parameters := map[string]string{"search_path": "pg_catalog", "client_encoding": "UTF8"}
+	// A deferrable transaction would wait for as long as the role kept one of its own open.
+	parameters := map[string]string{"search_path": "pg_catalog", "client_encoding": "UTF8", "default_transaction_deferrable": "off"}
 	maps.Copy(parameters, noLibraries)
 	conn, err := s.rotator.connectOverriding(ctx, config, parameters)
 	if err != nil {
@@ -142,7 +145,7 @@ func (s *Service) connectRotatorTo(ctx context.Context, database string) (*pgx.C
 	}
 	if _, err := conn.Exec(ctx, undoDatabaseDefaults); err != nil {
 		conn.Close(ctx)
-		return nil, fmt.Errorf("undo the database's default settings: %w", err)
+		return nil, fmt.Errorf("%w: %w", errDefaults, err)
 	}
 	return conn, nil
 }

@@ -23,7 +23,7 @@ type rights struct {
 
 	IsSuperuser, MayAlterRoles, MayAlterRole, MayEndSessions bool
 	IsStandby, RoleCanSignIn, RoleIsPrivileged, RoleIsSelf   bool
-	RoleOwnsDatabase, OverridesApply                         bool
+	MayAlterSelf, RoleOwnsDatabase, OverridesApply           bool
 }
 
 const selectRights = `SELECT quote_ident(me.rolname) AS rotator, quote_ident(r.rolname) AS role,
@@ -32,6 +32,7 @@ const selectRights = `SELECT quote_ident(me.rolname) AS rotator, quote_ident(r.r
 	current_database()::text AS database,
 	me.rolsuper AS is_superuser,
 	me.rolcreaterole AS may_alter_roles,
+	me.rolsuper OR NOT me.rolreplication OR version >= 160000 AS may_alter_self,
 	version < 160000 OR pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION') AS may_alter_role,
 	pg_has_role('pg_signal_backend', 'USAGE') OR pg_has_role(r.oid, 'USAGE') AS may_end_sessions,
 	pg_is_in_recovery() AS is_standby,
@@ -62,7 +63,7 @@ func (s *Service) Inspect(ctx context.Context, role string) []target.Preconditio
 	var errChange error
 	err := s.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		if r, err = readRights(ctx, conn, role); err == nil && !r.IsStandby {
-			errChange = tryPasswordChange(ctx, conn)
+			errChange = tryPasswordChange(ctx, conn, r)
 		}
 		return err
 	})
@@ -97,8 +98,12 @@ func (s *Service) Inspect(ctx context.Context, role string) []target.Preconditio
 
 // tryPasswordChange finds out whether the server restricts password changes, as managed ones can, or
 // refuses a SCRAM verifier. No privilege shows either. It sets the rotator's own password and rolls that back.
-func tryPasswordChange(ctx context.Context, conn *pgx.Conn) error {
-	err := alterPassword(ctx, conn, "CURRENT_USER", secret.New(rand.Text()), "ROLLBACK")
+func tryPasswordChange(ctx context.Context, conn *pgx.Conn, r rights) error {
+	role := r.Rotator
+	if !r.MayAlterSelf { // Before version 16, only a superuser may alter a replication role.
+		role = r.Role
+	}
+	err := alterPassword(ctx, conn, role, secret.New(rand.Text()), "ROLLBACK")
 	if err == nil || errors.Is(err, rotation.ErrContended) { // Another check is doing the same.
 		return nil
 	}
@@ -145,24 +150,28 @@ const selectMembers = `SELECT rolname::text FROM pg_roles
 	pg_has_role(oid, $1::name, CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END))
 	ORDER BY 1`
 
-// selectTimeLimits lists the time limits that apply to a role, in a database, by default.
-const selectTimeLimits = `SELECT DISTINCT setting FROM pg_db_role_setting, unnest(setconfig) setting
+// selectDefaults lists those of the named settings that a role has as defaults in a database.
+const selectDefaults = `SELECT DISTINCT setting FROM pg_db_role_setting, unnest(setconfig) setting
 	WHERE setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = $1))
 	AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = $2))
 	AND split_part(setting, '=', 1) = ANY ($3::text[]) ORDER BY 1`
 
 // Remarks implements [rotation.Cluster].
 func (s *Service) Remarks(ctx context.Context, role string) []string {
-	var members, limits []string
+	var members, limits, others []string
 	err := s.asRotator(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		if members, err = queryStrings(ctx, conn, selectMembers, role); err != nil {
 			return err
 		}
-		limits, err = queryStrings(ctx, conn, selectTimeLimits, role, s.routes[0].config().Database, timeLimits)
+		database := s.routes[0].config().Database
+		if limits, err = queryStrings(ctx, conn, selectDefaults, role, database, timeLimits); err != nil {
+			return err
+		}
+		others, err = queryStrings(ctx, conn, selectDefaults, role, database, []string{"search_path", "role", "local_preload_libraries"})
 		return err
 	})
 	if err != nil {
-		return []string{"The roles that can assume this one could not be listed: " + err.Error()}
+		return []string{"The roles that can assume this one could not be listed: " + target.OneLine(err)}
 	}
 	remarks := []string{"No other role, but for superusers, can assume this one."}
 	if len(members) > 0 {
@@ -171,6 +180,9 @@ func (s *Service) Remarks(ctx context.Context, role string) []string {
 	if len(limits) > 0 {
 		remarks = append(remarks, "The role or its database has time limits that the probe does not run under: "+
 			strings.Join(limits, ", ")+". The role can set such limits, so check that they are yours.")
+	}
+	if len(others) > 0 {
+		remarks = append(remarks, "The probe runs under these defaults, as the application does: "+strings.Join(others, ", ")+".")
 	}
 	return remarks
 }

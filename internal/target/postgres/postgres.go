@@ -154,7 +154,7 @@ func (s *Service) Probe(ctx context.Context, c rotation.Credential) error {
 		return route.connectAs(ctx, route.config(), c, nil)
 	}
 	return withConnection(ctx, connect, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "BEGIN READ ONLY; "+s.probe) // Closing the connection rolls it back.
+		_, err := conn.Exec(ctx, "BEGIN READ ONLY, NOT DEFERRABLE; "+s.probe) // Closing the connection rolls it back.
 		return err
 	})
 }

@@ -91,13 +91,18 @@ func (s *Service) EndOwnSessions(
 		return endAndWait(ctx, conn, c.User, pids)
 	}
 	err = s.asRole(ctx, route, c, end)
-	if route == 0 && errors.Is(err, rotation.ErrNoSession) {
-		if errRotator := s.asRotator(ctx, end); errRotator != nil {
-			return "", fmt.Errorf("%w, and %w", err, errRotator)
-		}
-		return own, nil
+	wasDenied := errors.Is(err, rotation.ErrDenied)
+	if route != 0 || !wasDenied && !errors.Is(err, rotation.ErrNoSession) {
+		return own, err
 	}
-	return own, err
+	// The role has no room, or one of these very sessions has changed its password. The rotator may be able to see them.
+	if errRotator := s.asRotator(ctx, end); errRotator != nil {
+		return "", fmt.Errorf("%w, and %w", err, errRotator)
+	}
+	if wasDenied {
+		return "", err
+	}
+	return own, nil
 }
 
 // listSessions returns the user's sessions that the filter selects, but for the connection's own.

@@ -86,13 +86,16 @@ func (s *Service) Refuses(ctx context.Context, route int, c rotation.Credential)
 		case errors.Is(err, rotation.ErrDenied):
 			refused = refused || t.configured
 		case !t.isClosed(err):
+			if pgconn.Timeout(err) || serverError(err) != nil {
+				err = fmt.Errorf("%w: %w", rotation.ErrUndecided, err)
+			}
 			return "", fmt.Errorf("%s, %w", t.label, err)
 		case firstClosed == nil || errors.Is(firstClosed, errNoTLS) && t.configured:
 			firstClosed = err
 		}
 	}
 	if !refused { // Nothing that the route's own settings allow got as far as judging the password.
-		return "", firstClosed
+		return "", fmt.Errorf("%w; check the route and its server", firstClosed)
 	}
 	if len(transports) == 1 {
 		return "", nil

@@ -33,7 +33,10 @@ func (t *Target) checkRequired(ctx context.Context, known target.KnownSecrets) (
 		if errors.Is(err, ErrAccepted) {
 			err = fmt.Errorf("no rotation could be proven until it requires the secret; a random one was tried, and %w", err)
 		}
-		all = append(all, target.Holds("a wrong secret fails at "+name, err))
+		p := target.Holds("a wrong secret fails at "+name, err)
+		// A pooler cannot judge a password while the role keeps it out of the database, and that must not save the role's password.
+		p.Advisory = route != directRoute && errors.Is(err, ErrUndecided)
+		all = append(all, p)
 	}
 	for _, consumer := range t.Consumers {
 		all = append(all, target.Holds(consumer.Name+" can be reloaded", consumer.ready()))
@@ -53,6 +56,9 @@ func (t *Target) Inspect(ctx context.Context, known target.KnownSecrets) []targe
 	all, stored := t.checkRequired(ctx, known)
 	if stored != nil {
 		all = append(all, t.inspectStored(ctx, *stored, known)...)
+	}
+	if store, ok := t.Store.(RenewingStore); ok && stored != nil {
+		all = append(all, store.InspectAccess(ctx))
 	}
 	// The standbys among the routes can be asked about their own standbys only with a secret that works.
 	works := stored != nil && stored.failure == nil
@@ -100,5 +106,6 @@ func (t *Target) adviceOnRefusal(ctx context.Context, stored storedSecret, known
 	case t.mayOverwrite(ctx, stored, known) == nil:
 		return "it is refused, though it worked before; put the current one in the store, or rotate now if someone else has changed it"
 	}
-	return "it is refused; put the current secret, by itself, in the store"
+	return "it is refused; if the store holds more than the secret, give the secret a file or field of its own, " +
+		"and otherwise put the current one there"
 }

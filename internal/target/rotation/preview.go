@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/target"
 )
 
 // Preview implements [target.Real].
 func (t *Target) Preview(ctx context.Context) []string {
 	sessions, err := t.Service.Sessions(ctx, t.User)
 	if err != nil {
-		return []string{"Its sessions could not be counted: " + err.Error()}
+		return []string{"Its sessions could not be counted: " + target.OneLine(err)}
 	}
 	lines := []string{fmt.Sprintf("Open sessions that will be ended: %d.", len(sessions))}
 	if t.storedIsRefused(ctx) {

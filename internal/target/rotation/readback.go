@@ -58,7 +58,7 @@ func (r *readback) confirm(check string, fault error, format string, args ...any
 	r.result.Checks[check] = (held || !observed) && fault == nil
 	statement := fmt.Sprintf(format, args...)
 	if fault != nil {
-		r.doubt(fmt.Sprintf("Could not confirm that %s%s: %v.", strings.ToLower(statement[:1]), statement[1:], fault))
+		r.doubt(fmt.Sprintf("Could not confirm that %s%s: %s.", strings.ToLower(statement[:1]), statement[1:], target.OneLine(fault)))
 	} else {
 		r.note(statement + ".")
 	}

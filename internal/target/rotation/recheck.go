@@ -12,14 +12,18 @@ import (
 
 // Recheck implements [target.Real].
 func (t *Target) Recheck(ctx context.Context, known target.KnownSecrets) []target.Warning {
-	warnings := t.recheckStored(ctx, known)
+	warnings, err := t.recheckStored(ctx, known)
+	if ctx.Err() != nil {
+		return nil
+	}
+	warnings = append(warnings, t.outage.note(t.Name, err)...)
 	if cluster, ok := t.Service.(Cluster); ok {
 		warnings = append(warnings, recheckRotator(ctx, cluster)...)
 	}
 	return warnings
 }
 
-func (t *Target) recheckStored(ctx context.Context, known target.KnownSecrets) []target.Warning {
+func (t *Target) recheckStored(ctx context.Context, known target.KnownSecrets) ([]target.Warning, error) {
 	stored, err := t.tryStored(ctx)
 	warning := target.Warning{Subject: target.StoredSecretSubject}
 	switch {
@@ -32,12 +36,27 @@ func (t *Target) recheckStored(ctx context.Context, known target.KnownSecrets) [
 		err = t.mayOverwrite(ctx, stored, known)
 	}
 	if err != nil {
-		if ctx.Err() == nil {
-			slog.Warn("the stored secret could not be tried", "target", t.Name, "error", err)
-		}
+		return nil, err
+	}
+	return []target.Warning{warning}, nil
+}
+
+// An outage counts the rechecks in a row that could not try the stored secret. Only one goroutine rechecks a target.
+type outage struct{ failures int }
+
+// note warns at the second failure in a row, since the first may only have met a restart.
+func (o *outage) note(name string, err error) []target.Warning {
+	const subject = "connection"
+	if err == nil {
+		o.failures = 0
+		return []target.Warning{{Subject: subject}}
+	}
+	slog.Warn("the stored secret could not be tried", "target", name, "error", err)
+	if o.failures++; o.failures != 2 {
 		return nil
 	}
-	return []target.Warning{warning}
+	message := "The stored secret could not be tried twice in a row, and no rotation can start until it can: " + target.OneLine(err) + "."
+	return []target.Warning{{Subject: subject, Message: message}}
 }
 
 func recheckRotator(ctx context.Context, cluster Cluster) []target.Warning {

@@ -30,6 +30,7 @@ type Target struct {
 	StandbysWithoutClients []string
 
 	probes  probeSessions
+	outage  outage
 	lastTry atomic.Pointer[storedSecret] // spares a preview from signing in again
 }
 

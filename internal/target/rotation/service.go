@@ -96,6 +96,8 @@ var (
 	ErrDenied = errors.New("the secret was refused")
 	// ErrAccepted means that a secret which should be refused was let in.
 	ErrAccepted = errors.New("it is still accepted")
+	// ErrUndecided means that a route took the connection, and then timed out or failed without judging the secret.
+	ErrUndecided = errors.New("it neither accepted nor refused the secret")
 	// ErrNoSession means that a secret was accepted, and the server then allowed no session, as at a connection limit.
 	ErrNoSession = errors.New("the secret was accepted, but no session was allowed")
 	// ErrIdle means that a session was dropped for idling, which a busy one would not have been.
@@ -122,4 +124,6 @@ var ErrStoreChanged = errors.New("someone has put another value in the store")
 type RenewingStore interface {
 	// Renew does no I/O until a renewal is due.
 	Renew(ctx context.Context) []target.Warning
+	// InspectAccess says how long the credential lasts, and renews nothing.
+	InspectAccess(ctx context.Context) target.Precondition
 }

@@ -74,17 +74,49 @@ func (v *Vault) Renew(ctx context.Context) []target.Warning {
 	return []target.Warning{{Subject: tokenSubject, Message: message}}
 }
 
-// renewToken returns what the Owner must be told, if anything, and how long to wait until the next time.
-func (v *Vault) renewToken(ctx context.Context) (message string, wait time.Duration, err error) {
+// InspectAccess implements [RenewingStore]. A limit that comes from a mount shows only on renewal, so only the server learns of it.
+func (v *Vault) InspectAccess(ctx context.Context) target.Precondition {
+	const name = "the Vault token lasts"
+	info, err := v.lookUpToken(ctx)
+	if err != nil {
+		return target.Advise(name, fmt.Errorf("it cannot be looked up, so the server cannot renew it: %w", err))
+	}
+	p := target.Advise(name, nil)
+	var limit time.Time
+	switch {
+	case info.ExpireTime == nil:
+		p.Detail = "it does not expire"
+		return p
+	case !info.Renewable:
+		limit = *info.ExpireTime
+	case info.MaxTTL > 0:
+		limit = time.Unix(info.CreatedAt+info.MaxTTL, 0)
+	default:
+		p.Detail = fmt.Sprintf("it has %s left, and a running server renews it", time.Duration(info.TTL)*time.Second)
+		return p
+	}
+	p.OK = time.Until(limit) > target.ExpiryNotice
+	p.Detail = "it cannot be renewed past " + limit.UTC().Format(time.RFC3339) + "; unless an agent replaces it, use a periodic token"
+	return p
+}
+
+func (v *Vault) lookUpToken(ctx context.Context) (tokenInfo, error) {
 	var reply struct {
 		Data tokenInfo `json:"data"`
 	}
-	if err := v.call(ctx, http.MethodGet, "auth/token/lookup-self", nil, &reply); errors.Is(err, errVaultForbidden) {
+	err := v.call(ctx, http.MethodGet, "auth/token/lookup-self", nil, &reply)
+	return reply.Data, err
+}
+
+// renewToken returns what the Owner must be told, if anything, and how long to wait until the next time.
+func (v *Vault) renewToken(ctx context.Context) (message string, wait time.Duration, err error) {
+	info, err := v.lookUpToken(ctx)
+	if errors.Is(err, errVaultForbidden) {
 		return v.explainRefusedLookup(ctx)
 	} else if err != nil {
 		return "", 0, err
 	}
-	info, r := reply.Data, &v.renewal
+	r := &v.renewal
 	if info.ExpireTime == nil {
 		return "", longestTokenWait, nil
 	}
