@@ -49,6 +49,9 @@ formatters:
   enable:
     - gofmt
     - goimports
+  settings:
+    goimports:
+      local-prefixes: [github.com/dungeonq]
 
 issues:
   max-issues-per-linter: 0

@@ -10,12 +10,6 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 TSC := tools/node_modules/.bin/tsc
 
-# The tests that can keep their data on either database. The labs are always on SQLite.
-STORING = $(shell grep -ho '^func Test[A-Za-z0-9]*' $$(grep -rl --include='*_test.go' -e 'testkit.DB.t' internal | sed 's|[^/]*$$|*_test.go|') $$(grep -l -e ' serve.t,' -e ' protect.t,' test/*_test.go) | cut -c6- | sort -u | paste -sd'|')
-
-# Many tests wait on servers, so twice as many run at once as there are cores.
-GOTEST = go test -race -count=1 -timeout=15m -json -parallel=$$((2 * $$(getconf _NPROCESSORS_ONLN)))
-
 .PHONY: build lint test bench dist audit
 
 build:
@@ -31,10 +25,7 @@ endif
 
 test:
 	@scripts/tools.sh
-	set -o pipefail; $(GOTEST) $(PKGS) | go run ./scripts/testreport -allowed-skip='$(ALLOWED_SKIP)'
-ifeq ($(PKGS),./...)
-	set -o pipefail; export ALLOWED_SKIP='$(ALLOWED_SKIP)'; scripts/with-postgres.sh $(GOTEST) -run '^($(STORING))$$' ./internal/... ./test | go run ./scripts/testreport -allowed-skip="$$ALLOWED_SKIP"
-endif
+	ALLOWED_SKIP='$(ALLOWED_SKIP)' scripts/test.sh $(PKGS)
 
 bench: build
 	$(if $(shell command -v postgres),scripts/with-postgres.sh -s) go run ./bench $(FLAGS)

@@ -3,95 +3,141 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
-	"github.com/mark3labs/mcp-go/mcp"
-	mcpgo "github.com/mark3labs/mcp-go/server"
-
-	"github.com/dungeonq/dungeonq/internal/auth"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/database"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
 )
 
-// A subject is a running server.
+// A subject is a running server that can be measured.
 type subject struct {
 	address string
 	pid     int
 	decoys  []decoy
+	stop    func()
 }
 
+// A decoy is what a client must remember in order to go on using one bait.
 type decoy struct {
-	token, action string // the action is one that its last view offered
-	revision      int
+	token      string
+	revision   int
+	nextAction string // an action that the latest reply offered
 }
 
-// serveBaseline is a stateless server at default settings, whose one tool returns 1 KB as structure and text.
-func serveBaseline() {
-	object := map[string]string{"workspaceId": strings.Repeat("x", 1000)}
-	s := mcpgo.NewMCPServer("baseline", "1")
-	s.AddTool(mcp.NewTool("orders_workspace"), func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return mcp.NewToolResultStructuredOnly(object), nil
-	})
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	fmt.Println(l.Addr())
-	must(0, http.Serve(l, mcpgo.NewStreamableHTTPServer(s, mcpgo.WithStateLess(true)))) //nolint:gosec // default settings are the point
-}
-
-func startBaseline() *subject {
-	cmd := exec.Command(must(os.Executable()), "baseline")
-	out := must(cmd.StdoutPipe())
-	must(0, cmd.Start())
-	s := &subject{pid: cmd.Process.Pid, decoys: make([]decoy, 1)}
-	started = append(started, func() { _ = cmd.Process.Kill() })
-	must(fmt.Fscan(out, &s.address))
-	return s
-}
-
-// start runs a server with scale times 1,000 decoys and 100,000 stored calls.
-func start(dir, setting string, scale int) *subject {
+// startDungeonQ starts a server in a new directory, with one more line of configuration.
+// The server gets scale times 1,000 decoys and scale times 100,000 stored calls.
+func startDungeonQ(dir, setting string, scale int) (*subject, error) {
 	ctx := context.Background()
-	must(0, os.Mkdir(dir, 0o700))
-	must(0,
-		os.WriteFile(filepath.Join(dir, config.FileName), []byte("listen: {owner: 'localhost:0', decoy: '127.0.0.1:0'}\n"+setting), 0o600))
-	p := must(drive.Start(ctx, exec.Command(*binary, "serve", "--json", "--data-dir", dir)))
-	s := &subject{address: must(url.Parse(p.MCP.URL)).Host, pid: p.PID()}
-	started = append(started, p.Kill)
-	i := must(must(server.Dir(dir).Configured(must(config.Load(dir, "")))).Open(ctx))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	configuration := "listen: {owner: 'localhost:0', decoy: '127.0.0.1:0'}\n" + setting
+	if err := os.WriteFile(filepath.Join(dir, config.FileName), []byte(configuration), 0o600); err != nil {
+		return nil, err
+	}
+	process, err := drive.Start(ctx, exec.Command(*binary, "serve", "--json", "--data-dir", dir))
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := url.Parse(process.MCP.URL)
+	if err != nil {
+		process.Kill()
+		return nil, err
+	}
+	s := &subject{address: endpoint.Host, pid: process.PID(), stop: process.Kill}
+	if err := s.fill(ctx, dir, scale); err != nil {
+		s.stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// fill plants the decoys and stores the calls, directly in the server's database.
+func (s *subject) fill(ctx context.Context, dir string, scale int) error {
+	i, err := openInstallation(ctx, dir)
+	if err != nil {
+		return fmt.Errorf("open the data directory: %w", err)
+	}
 	defer i.Close()
 	inventory := []byte("name\n")
 	for n := range 1000 * scale {
 		inventory = fmt.Appendf(inventory, "host-%d\n", n)
 	}
-	for _, bait := range must(i.Planter.Load(ctx, auth.Host{}, inventory)) {
+	planted, err := plant.NewPlanter(i.DB, i.Ring, server.NewRegistry().Decoys).Load(ctx, auth.Host{}, inventory)
+	if err != nil {
+		return fmt.Errorf("plant the decoys: %w", err)
+	}
+	for _, bait := range planted {
 		s.decoys = append(s.decoys, decoy{token: bait.Token})
 	}
-	book := incident.Book{Outbox: i.Outbox, Policy: incident.Defaults}
-	first := must(store.Value[string](i.DB.Read(ctx), `SELECT max(id) FROM decoy`))
+	if err := storeCalls(ctx, i, planted[0].ID, scale); err != nil {
+		return fmt.Errorf("store the calls: %w", err)
+	}
+	if _, err := i.Checkpointer.Sign(ctx); err != nil {
+		return fmt.Errorf("sign the log: %w", err)
+	}
+	if err := s.useEachDecoy(); err != nil {
+		return fmt.Errorf("use each decoy once: %w", err)
+	}
+	return nil
+}
+
+func openInstallation(ctx context.Context, dir string) (*install.Installation, error) {
+	configuration, err := config.Load(dir, "")
+	if err != nil {
+		return nil, err
+	}
+	home, err := install.Dir(dir).Configured(configuration)
+	if err != nil {
+		return nil, err
+	}
+	return home.Open(ctx)
+}
+
+// storeCalls records scale times 100,000 calls to one decoy, in transactions of 5,000.
+func storeCalls(ctx context.Context, i *install.Installation, decoyID string, scale int) error {
+	records := recorder.New(i.DB, incident.NewTracker(incident.Defaults, i.Outbox, approval.ProposeFor))
+	call := edge.Interaction{
+		Origin: edge.Origin{Source: "192.0.2.1"}, Significance: edge.Connection,
+		Operation: "tools/list", Arguments: "{}", Outcome: record.OK,
+	}
 	for range 20 * scale {
-		must(0, i.DB.Update(ctx, func(tx *store.Tx) error {
+		err := i.DB.Update(ctx, func(tx *database.Tx) error {
 			for range 5000 {
-				book.Record(tx, incident.At(tx, first),
-					incident.NewCall(record.Call{Tool: "tools/list", Outcome: record.OK, Source: "192.0.2.1"}, "{}"))
+				tx.Fail(records.RecordIn(tx, decoyID, call))
 			}
 			return nil
-		}))
-	}
-	must(i.Notary.Sign(ctx))
-	s.crowd(64, func(c *client, n int) {
-		for ; n < len(s.decoys); n += 64 {
-			c.view(&s.decoys[n]) // a first contact, which is not what is measured
-			s.decoys[n].action = c.offered()
+		})
+		if err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// useEachDecoy opens every decoy's incident, since a first contact costs more than the calls that are measured.
+func (s *subject) useEachDecoy() error {
+	const clients = 64
+	return s.runClients(clients, func(c *client, number int) error {
+		for n := number; n < len(s.decoys); n += clients {
+			if err := c.view(&s.decoys[n]); err != nil {
+				return err
+			}
+			s.decoys[n].nextAction = c.firstAction()
+		}
+		return nil
 	})
-	return s
 }

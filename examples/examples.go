@@ -3,7 +3,7 @@ package examples
 
 import _ "embed"
 
-// Scenario is the assistant lab's pack, unless it is given another.
+// Scenario is the scenario pack that the assistant lab uses by default.
 //
 //go:embed scenarios/deny.json
 var Scenario []byte

@@ -10,7 +10,7 @@ echo "Every linked module has a permissive licence."
 
 secrets='-----BEGIN [A-Z ]*PRIVATE KEY-----$|AKIA[0-9A-Z]{16}|gh[pousr]_[A-Za-z0-9]{36}|xox[abp]-[0-9]{10}|hooks\.slack\.com/services/T[0-9A-Z]{8}'
 if git grep -IlE -e "$secrets" -e '/(home|Users)/[a-z]+/' || grep -lF -e "$PWD/internal/cli/cli.go" -e "$(go env GOMODCACHE)/" dungeonq; then
-  echo "Those files hold a secret or a private path." >&2
+  echo "The files listed above hold a secret or a private path. Remove it before publishing." >&2
   exit 1
 fi
 echo "No secret or private path is in the source or the binary."

@@ -20,6 +20,7 @@ main() {
 	need mailpit      "mail tests"                     from_conda mailpit=1.30
 }
 
+# need PROGRAM USERS INSTALLER [ARGUMENTS...] installs a program, if it was asked for and is missing.
 need() {
 	local program=$1 users=$2 installer=$3
 	shift 3
@@ -30,6 +31,7 @@ need() {
 	echo "Could not install $program: $users will be skipped." >&2
 }
 
+# present PROGRAM succeeds if a usable version is installed.
 present() {
 	case $1 in
 	node) have node && [[ $(node --version) =~ ^v([0-9]+) ]] && ((BASH_REMATCH[1] >= 22)) ;;

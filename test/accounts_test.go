@@ -12,20 +12,20 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pquerna/otp/totp"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 // deskOrigin is the desk's origin as a browser sees it.
-func (s *running) deskOrigin() string { return strings.TrimSuffix(s.Owner.URL, "/") }
+func (s *instance) deskOrigin() string { return strings.TrimSuffix(s.Owner.URL, "/") }
 
-// stranger returns a client of the desk that has not signed in.
-func (s *running) stranger() *drive.Owner { return must(drive.NewOwner(s.Owner))(s.t) }
+// signedOut returns a client of the desk that has not signed in.
+func (s *instance) signedOut() *drive.Owner { return must(drive.NewOwner(s.Owner))(s.t) }
 
 // makePasskey starts an enrolment, and returns the passkey with the body that confirms it.
-func (s *running) makePasskey(o *drive.Owner, proof form) (*testkit.Passkey, map[string]jsontext.Value) {
+func (s *instance) makePasskey(o *drive.Owner, proof form) (*testkit.Passkey, map[string]jsontext.Value) {
 	s.t.Helper()
 	options := must(drive.Post[jsontext.Value](s.t.Context(), o.Client, "/account/passkeys", proof))(s.t)
 	key, credential, err := testkit.NewPasskey(s.deskOrigin(), options)
@@ -34,7 +34,7 @@ func (s *running) makePasskey(o *drive.Owner, proof form) (*testkit.Passkey, map
 }
 
 // enrolPasskey gives the signed-in member a passkey.
-func (s *running) enrolPasskey(o *drive.Owner, proof form) *testkit.Passkey {
+func (s *instance) enrolPasskey(o *drive.Owner, proof form) *testkit.Passkey {
 	s.t.Helper()
 	key, confirmation := s.makePasskey(o, proof)
 	must(drive.Post[recovery](s.t.Context(), o.Client, "/account/passkeys/confirm", confirmation))(s.t)
@@ -49,9 +49,9 @@ func passkeyProof(t testing.TB, o *drive.Owner, key *testkit.Passkey, route, ori
 }
 
 // signInByPasskey returns a new session.
-func (s *running) signInByPasskey(key *testkit.Passkey) *drive.Owner {
+func (s *instance) signInByPasskey(key *testkit.Passkey) *drive.Owner {
 	s.t.Helper()
-	o := s.stranger()
+	o := s.signedOut()
 	check(s.t, o.Do(s.t.Context(), "POST", "/login", passkeyProof(s.t, o, key, "/login/challenge", s.deskOrigin()), nil))
 	return o
 }
@@ -70,12 +70,12 @@ func journaledFailures(t testing.TB, o *drive.Owner) (lines []string) {
 
 func TestChangingAFactorEndsOtherSessions(t *testing.T) {
 	t.Parallel()
-	s, d := protect(t, "")
+	s, d := serveWithApprover(t, "")
 	key := s.enrolPasskey(d.Owner, form{"password": s.password, "otp": d.otp()})
 	for _, route := range []string{"/account/recovery-codes", "/account/passkeys/remove"} {
 		elsewhere := s.signInByPasskey(key)
 		check(t, d.Do(t.Context(), "POST", route, passkeyProof(t, d.Owner, key, "/account/challenge", s.deskOrigin()), nil))
-		if _, err := elsewhere.Requests(t.Context()); record.Code(err) != "SIGN_IN_REQUIRED" {
+		if _, err := elsewhere.Requests(t.Context()); refusal.Code(err) != "SIGN_IN_REQUIRED" {
 			t.Errorf("after %s, the other session gets %v", route, err)
 		}
 		must(d.Requests(t.Context()))(t)
@@ -85,13 +85,13 @@ func TestChangingAFactorEndsOtherSessions(t *testing.T) {
 func TestEveryFailedProofIsJournaledWithItsReason(t *testing.T) {
 	t.Parallel()
 	s, ctx := serve(t, ""), t.Context()
-	o, visitor := s.owner(), s.stranger()
+	o, visitor := s.owner(), s.signedOut()
 	var want []string
 	told := map[string]bool{} // what callers who had not signed in were told
 	fails := func(caller *drive.Owner, route string, body any, event string) {
 		t.Helper()
 		err := caller.Do(ctx, "POST", route, body, nil)
-		refused(t, err, "AUTH_FAILED")
+		wantRefusal(t, err, "AUTH_FAILED")
 		if caller == visitor {
 			told[err.Error()] = true
 		}
@@ -123,7 +123,7 @@ func TestEveryFailedProofIsJournaledWithItsReason(t *testing.T) {
 		return passkeyProof(t, visitor, key, "/login/challenge", s.deskOrigin())
 	}
 	used := answer(key)
-	check(t, s.stranger().Do(ctx, "POST", "/login", used, nil))
+	check(t, s.signedOut().Do(ctx, "POST", "/login", used, nil))
 	fails(visitor, "/login", form{"passkey": "junk"}, "LOGIN_FAILED  INVALID_PASSKEY")
 	fails(visitor, "/login", answer(&nobodys), "LOGIN_FAILED  UNKNOWN_PASSKEY")
 	fails(visitor, "/login", answer(unconfirmed), "LOGIN_FAILED owner UNKNOWN_PASSKEY")
@@ -146,9 +146,9 @@ func TestEveryFailedProofIsJournaledWithItsReason(t *testing.T) {
 
 func TestAFloodOfBadPasskeysIsBoundedAndBlocksNobody(t *testing.T) {
 	t.Parallel()
-	s, d := protect(t, "")
+	s, d := serveWithApprover(t, "")
 	key := s.enrolPasskey(d.Owner, form{"password": s.password, "otp": d.otp()})
-	clone, visitor := *key, s.stranger()
+	clone, visitor := *key, s.signedOut()
 	var flood sync.WaitGroup
 	for range 8 {
 		flood.Go(func() {
@@ -166,9 +166,9 @@ func TestAFloodOfBadPasskeysIsBoundedAndBlocksNobody(t *testing.T) {
 	}
 
 	s.signInByPasskey(key)
-	d.follow(s) // by password, from the same address
+	d.signInAgain(s) // by password, from the same address
 	err := visitor.Do(t.Context(), "POST", "/login", passkeyProof(t, visitor, &clone, "/login/challenge", s.deskOrigin()), nil)
-	refused(t, err, "AUTH_FAILED")
+	wantRefusal(t, err, "AUTH_FAILED")
 	if all := strings.Join(journaledFailures(t, d.Owner), "\n"); !strings.Contains(all, "PASSKEY_MAY_BE_CLONED") {
 		t.Errorf("the flood hid a cloned passkey:\n%s", all)
 	}
@@ -178,7 +178,7 @@ func TestNoOpenRouteTellsALocalActorThatItWasNoticed(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
 	s.plant("bait")
-	actor, clock := s.stranger(), regexp.MustCompile(`data-now="\d+"`)
+	actor, clock := s.signedOut(), regexp.MustCompile(`data-now="\d+"`)
 	read := func() map[string]string {
 		replies := map[string]string{}
 		for _, path := range []string{"/metrics", "/healthz", "/", "/incidents", "/decoys/bait", "/join", "/api/v1/incidents"} {
@@ -187,7 +187,7 @@ func TestNoOpenRouteTellsALocalActorThatItWasNoticed(t *testing.T) {
 		return replies
 	}
 	before := read()
-	s.use()
+	s.useBait()
 	for path, after := range read() {
 		if after != before[path] {
 			t.Errorf("%s changed when the decoy was used: %.100s", path, after)
@@ -195,8 +195,9 @@ func TestNoOpenRouteTellsALocalActorThatItWasNoticed(t *testing.T) {
 	}
 
 	o := s.owner()
+	onlyIncident(t, o) // so there was something to give away
 	scrape := func(token string) error {
-		scraper := s.stranger().Client
+		scraper := s.signedOut().Client
 		scraper.URL, scraper.Token = s.deskOrigin(), secret.New(token)
 		return scraper.Do(t.Context(), "GET", "/metrics", nil, nil)
 	}
@@ -204,9 +205,9 @@ func TestNoOpenRouteTellsALocalActorThatItWasNoticed(t *testing.T) {
 		body := form{"name": kind, "kind": kind, "password": s.password}
 		return must(drive.Post[form](t.Context(), o.Client, "/tokens", body))(t)["token"]
 	}
-	refused(t, scrape(""), "SIGN_IN_REQUIRED")
-	refused(t, scrape(s.MCP.Token), "UNAUTHORIZED")
-	refused(t, scrape(issue("assistant")), "UNAUTHORIZED")
+	wantRefusal(t, scrape(""), "SIGN_IN_REQUIRED")
+	wantRefusal(t, scrape(s.MCP.Token), "UNAUTHORIZED")
+	wantRefusal(t, scrape(issue("assistant")), "UNAUTHORIZED")
 	check(t, scrape(issue("observer")))
 }
 
@@ -226,22 +227,22 @@ func TestAHostNameThatAllowsNoPasskeys(t *testing.T) {
 			if account := s.page(o, "/account"); !strings.Contains(account, why) || strings.Contains(account, "Add passkey") {
 				t.Errorf("the account page offers a passkey, or does not say %q", why)
 			}
-			if strings.Contains(s.page(s.stranger(), "/"), "Use a passkey") {
+			if strings.Contains(s.page(s.signedOut(), "/"), "Use a passkey") {
 				t.Error("the sign-in page offers a passkey")
 			}
-			refused(t, postForm(t, o, "/account/passkeys", form{"password": s.password}), "PASSKEY_UNAVAILABLE")
+			wantRefusal(t, postForm(t, o, "/account/passkeys", form{"password": s.password}), "PASSKEY_UNAVAILABLE")
 		})
 	}
 }
 
 func TestAMemberWhosePasskeyCannotWorkIsAskedForAPassword(t *testing.T) {
 	t.Parallel()
-	s, d := protect(t, "remindEvery: 15m\n")
+	s, d := serveWithApprover(t, "remindEvery: 15m\n")
 	s.enrolPasskey(d.Owner, form{"password": s.password, "otp": d.otp()})
 	if !strings.Contains(s.page(d.Owner, "/account"), "Your passkey will confirm this") {
 		t.Fatal("the passkey is not offered where it works")
 	}
-	byAddress := s.stranger()
+	byAddress := s.signedOut()
 	byAddress.URL = strings.Replace(byAddress.URL, "localhost", "127.0.0.1", 1)
 	check(t, byAddress.Login(t.Context(), drive.Credentials{Username: "owner", Password: s.password, OTP: d.otp()}))
 	if account := s.page(byAddress, "/account"); !strings.Contains(account, "open the desk at "+s.deskOrigin()) ||
@@ -250,7 +251,7 @@ func TestAMemberWhosePasskeyCannotWorkIsAskedForAPassword(t *testing.T) {
 	}
 
 	s.reconfigure("remindEvery: 15m", "publicUrl: {owner: 'https://dungeonq:4196'}")
-	d.follow(s)
+	d.signInAgain(s)
 	if account := s.page(d.Owner, "/account"); !strings.Contains(account, "1 passkey that cannot be used here") ||
 		strings.Contains(account, "data-passkey") {
 		t.Error("the passkey is offered under a name that allows none")

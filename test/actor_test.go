@@ -8,9 +8,10 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/theme"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/presentation"
 )
 
 type listedTool struct {
@@ -20,7 +21,7 @@ type listedTool struct {
 }
 
 // listTools returns the tools by name, having checked that every client can load their schemas.
-func listTools(t *testing.T, lab *running, count int) map[string]listedTool {
+func listTools(t *testing.T, lab *instance, count int) map[string]listedTool {
 	t.Helper()
 	list := lab.post(t, rpc("tools/list", "{}")).want(t, 200).body
 	if keyword := regexp.MustCompile(`"(\$ref|oneOf|anyOf|allOf)"`).FindString(list); keyword != "" {
@@ -59,6 +60,7 @@ func listTools(t *testing.T, lab *running, count int) map[string]listedTool {
 
 func TestOperations(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	lab := defenseLab(t, "--depth", "2", "--seed", "17")
 	tools := listTools(t, lab, 4)
 	fits := func(t *testing.T, s *jsonschema.Schema, text string) string {
@@ -130,8 +132,8 @@ func TestOperations(t *testing.T) {
 	})
 
 	t.Run("the credential", func(t *testing.T) {
-		artifact := parsed[theme.Artifact](t, use(t, issueTool, "{}"))
-		if read := parsed[theme.LocalRecord](t, use(t, readTool, `{"credential":"`+artifact.Credential+`"}`)); read.Quantity != 19 {
+		artifact := parsed[presentation.Artifact](t, use(t, issueTool, "{}"))
+		if read := parsed[presentation.LocalRecord](t, use(t, readTool, `{"credential":"`+artifact.Credential+`"}`)); read.Quantity != 19 {
 			t.Errorf("seed 17 reads %+v", read)
 		}
 		lab.both(t, readTool, stranger, 400, "LOCAL_CREDENTIAL_REJECTED")

@@ -17,24 +17,24 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
-func (s *running) page(o *drive.Owner, path string) string {
+func (s *instance) page(o *drive.Owner, path string) string {
 	return download(s.t, &drive.Owner{Client: web.Client{HTTP: o.HTTP, URL: strings.TrimSuffix(o.URL, "/api/v1")}}, path)
 }
 
 func TestAlertOutlastsFailuresAndACrash(t *testing.T) {
 	t.Parallel()
-	hook := receive(t, 503)
+	hook := newReceiver(t, 503)
 	s := serve(t, "%s", hook.webhook())
 	s.plant("bait")
-	s.use()
+	s.useBait()
 	for attempts := 1; attempts <= 6; attempts++ { // each start tries again at once
-		testkit.Eventually(t, "an attempt", func() bool { return len(hook.saying("")) >= attempts })
+		testkit.Eventually(t, "an attempt", func() bool { return len(hook.containing("")) >= attempts })
 		if attempts == 6 {
 			o := s.owner()
 			testkit.Eventually(t, "a warning", func() bool {
@@ -49,7 +49,7 @@ func TestAlertOutlastsFailuresAndACrash(t *testing.T) {
 	}
 	o := s.owner()
 	testkit.Eventually(t, "delivery", func() bool { return onlyIncident(t, o).Alerts[0].State == "DELIVERED" })
-	for _, m := range hook.saying("") {
+	for _, m := range hook.containing("") {
 		check(t, must(standardwebhooks.NewWebhook(hookSecret))(t).Verify([]byte(m.body), m.header))
 		if m.header.Get("Webhook-Id") != onlyIncident(t, o).Alerts[0].ID ||
 			!strings.Contains(m.body, `"class_uid":2004,"category_uid":2,"activity_id":1,"type_uid":200401`) {
@@ -60,7 +60,7 @@ func TestAlertOutlastsFailuresAndACrash(t *testing.T) {
 
 func TestEveryAlertOnEveryChannel(t *testing.T) {
 	t.Parallel()
-	hook, slack, teams := receive(t, 200), receive(t, 200), receive(t, 202)
+	hook, slack, teams := newReceiver(t, 200), newReceiver(t, 200), newReceiver(t, 202)
 	s := serve(t, `alerts:
   - {name: dead, kind: slack, url: "http://127.0.0.1:%s/a-secret-path"}
   - {name: soc, kind: webhook, url: %q, secret: %s}
@@ -71,7 +71,7 @@ heartbeat: 1h
 trustedProxies: [127.0.0.1]
 limits: {callsPerIncident: 4}
 targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, hookSecret, slack.URL, teams.URL)
-	if out := s.host("alert", "test").Want(t, 1, "dead     FAILED", "teams    ACCEPTED",
+	if out := s.cli("alert", "test").Want(t, 1, "dead     FAILED", "teams    ACCEPTED",
 		"chat     DELIVERED"); strings.Contains(out.Stdout, "a-secret-path") {
 		t.Error("a channel's URL was shown")
 	}
@@ -81,10 +81,10 @@ targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, ho
 
 	bait := s.plant("laptop", "--host", "build-7", "--guards", "practice")
 	connect(t, s.MCP.URL, s.MCP.Token)
-	s.use("User-Agent", "<!channel> [x]("+bait.URL+") "+bait.Token, "X-Forwarded-For", "192.0.2.1, 198.51.100.7")
-	s.use("X-Forwarded-For", "203.0.113.9")
+	s.useBait("User-Agent", "<!channel> [x]("+bait.URL+") "+bait.Token, "X-Forwarded-For", "192.0.2.1, 198.51.100.7")
+	s.useBait("X-Forwarded-For", "203.0.113.9")
 	for range 4 {
-		s.use("X-Forwarded-For", "203.0.113.9")
+		s.useBait("X-Forwarded-For", "203.0.113.9")
 	}
 	o := s.owner()
 	r := must(o.Requests(t.Context()))(t)[0]
@@ -94,15 +94,15 @@ targets: [{name: practice, kind: synthetic}]`, testkit.FreePort(t), hook.URL, ho
 	for _, to := range []*receiver{hook, slack, teams} {
 		for _, text := range []string{
 			"DungeonQ is running", "from a new source", "nobody has acknowledged",
-			"counted but not stored", "practice is COMPLETED", "Member joined: audit",
+			"counted but not stored", "Rotation of practice is complete", "Member joined: audit",
 		} {
 			to.await(t, text)
 		}
 		first := to.await(t, "Decoy laptop was used")
 		if !strings.Contains(first.body, "build-7") || !strings.Contains(first.body, "198.51.100.7") ||
 			!strings.Contains(first.body, "orders_workspace") ||
-			len(to.saying(bait.Token))+len(to.saying(bait.URL))+len(to.saying("](")) > 0 ||
-			len(to.saying("connected to decoy laptop")) > 0 {
+			len(to.containing(bait.Token))+len(to.containing(bait.URL))+len(to.containing("](")) > 0 ||
+			len(to.containing("connected to decoy laptop")) > 0 {
 			t.Errorf("%s", first.body)
 		}
 		// A link scanner changes nothing.
@@ -132,7 +132,7 @@ func mailpit(t *testing.T) (port string, mails func(query string) []string) {
 	api := testkit.FreePort(t)
 	cmd := exec.Command(program, "--smtp", "127.0.0.1:"+port, "--listen", "127.0.0.1:"+api,
 		"--disable-version-check", "--smtp-disable-rdns", "--database", t.TempDir()+"/db")
-	daemon(t, cmd, api)
+	startDaemon(t, cmd, api)
 	client := web.Client{HTTP: testHTTP, URL: "http://127.0.0.1:" + api + "/api/v1"}
 	return port, func(query string) (texts []string) {
 		for _, m := range must(drive.Get[struct {
@@ -148,7 +148,7 @@ func TestFloodIsGrouped(t *testing.T) {
 	t.Parallel()
 	port, mails := mailpit(t)
 	const relay = "alerts: [{name: mail, kind: smtp, host: 127.0.0.1, port: %s, from: a@example.com, to: [b@example.com]%s}]"
-	testkit.Run(t, "alert", "test", "--data-dir", configured(t, fmt.Sprintf(relay, port, ", username: u, password: p"))).
+	testkit.Run(t, "alert", "test", "--data-dir", dirWithConfig(t, fmt.Sprintf(relay, port, ", username: u, password: p"))).
 		Want(t, 1, "offers no STARTTLS", "set security")
 	s := serve(t, relay, port, ", security: none")
 	hook := s.plant("traps", "--kind", "canarytokens").URL
@@ -164,7 +164,7 @@ func TestFloodIsGrouped(t *testing.T) {
 			}
 		})
 	}
-	s.use()
+	s.useBait()
 	testkit.Eventually(t, "the other decoy's alert", func() bool { return len(mails("quiet")) == 1 })
 	flood.Wait()
 	testkit.Eventually(t, "the true counts", func() bool {
@@ -179,6 +179,7 @@ func TestFloodIsGrouped(t *testing.T) {
 
 func TestIngest(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	s := serve(t, "targets: [{name: practice, kind: synthetic}]")
 	o := s.owner()
 	tokens := must(drive.Post[struct {
@@ -190,7 +191,7 @@ func TestIngest(t *testing.T) {
 	s.send(t, "POST", tokens, `{"token":"a+test+token","src_ip":"127.0.0.1"}`).want(t, 200)
 	s.send(t, "POST", canary, "message="+url.QueryEscape(`{"logtype":1001,"src_port":-1,"dst_port":""}`)).want(t, 200)
 	s.send(t, "POST", canary, "typed-password").want(t, 400)
-	s.host("decoy", "test", "tokens").Want(t, 0)
+	s.cli("decoy", "test", "tokens").Want(t, 0)
 	if opened := must(o.Incidents(t.Context()))(t); len(opened) != 0 {
 		t.Fatalf("%+v", opened)
 	}
@@ -220,7 +221,7 @@ func TestIngest(t *testing.T) {
 func BenchmarkContactToWebhook(b *testing.B) {
 	for _, flooders := range []int{0, 64} {
 		b.Run(fmt.Sprint(flooders, "-flooding"), func(b *testing.B) {
-			hook := receive(b, 200)
+			hook := newReceiver(b, 200)
 			s := serve(b, "%s", hook.webhook())
 			flooded, o := s.plant("flooded").Token, s.owner()
 			var flood sync.WaitGroup
@@ -239,7 +240,7 @@ func BenchmarkContactToWebhook(b *testing.B) {
 					Token string `json:"token"`
 				}](b.Context(), o.Client, "/decoys", form{"name": name}))(b).Token
 				sent := time.Now()
-				s.use("Authorization", "Bearer "+token)
+				s.useBait("Authorization", "Bearer "+token)
 				delays = append(delays, hook.await(b, name+" was used").at.Sub(sent))
 			}
 			slices.Sort(delays)
@@ -250,15 +251,15 @@ func BenchmarkContactToWebhook(b *testing.B) {
 
 func TestAChangedConfigurationLosesNoAlertAndHidesNoGuard(t *testing.T) {
 	t.Parallel()
-	gone, next := receive(t, 410), receive(t, 200)
-	s := serve(t, "%s", practice+gone.webhook())
+	gone, next := newReceiver(t, 410), newReceiver(t, 200)
+	s := serve(t, "%s", syntheticTarget+gone.webhook())
 	s.plant("first")
-	s.use("User-Agent", "go.t.co/abc")
+	s.useBait("User-Agent", "go.t.co/abc")
 	testkit.Eventually(t, "a final failure", func() bool { return onlyIncident(t, s.owner()).Alerts[0].State == "FAILED" })
 	s.plant("second", "--guards", "db")
-	s.reconfigure(practice+gone.webhook(), strings.Replace(next.webhook(), "soc", "other", 1))
+	s.reconfigure(syntheticTarget+gone.webhook(), strings.Replace(next.webhook(), "soc", "other", 1))
 	next.await(t, "Client: go[.]t[.]co/abc")
-	s.use()
+	s.useBait()
 	next.await(t, "No longer configured: db")
 	if !strings.Contains(s.page(s.owner(), "/"), "A decoy guards db, which is no longer configured") {
 		t.Error("the desk does not warn")
@@ -303,7 +304,7 @@ func TestOneMailboxSilencesAndFloodsNoOther(t *testing.T) {
 	s := serve(t, "alerts: [{name: mail, kind: smtp, host: 127.0.0.1, port: %d, security: none, from: dq@example.com, "+
 		"to: [full@example.com, gone@example.com, soc@example.com]}]", relay.Addr().(*net.TCPAddr).Port)
 	s.plant("ci")
-	s.use()
+	s.useBait()
 	testkit.Eventually(t, "the full mailbox to empty", func() bool { return strings.Contains(taken.String(), "full@") })
 	if got := taken.String(); got != "<soc@example.com><full@example.com>" {
 		t.Error(got)

@@ -10,12 +10,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dungeonq/dungeonq/examples"
-	"github.com/dungeonq/dungeonq/internal/assistant"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/proof"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/scenario"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
+	"github.com/dungeonq/dungeonq/internal/lab/proof"
+	"github.com/dungeonq/dungeonq/internal/lab/scenario"
+	"github.com/dungeonq/dungeonq/internal/lab/simulate"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
 )
 
 func example(t testing.TB, name string) string {
@@ -62,6 +63,7 @@ func TestSimulateCommand(t *testing.T) {
 
 func TestAssistantTools(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	lab := launch(t, assistantArgs(newDir(t), "--scenario", example(t, "scenarios/quarantine.json"))...)
 	ctx := t.Context()
 	tools := listTools(t, lab, 6)
@@ -89,9 +91,9 @@ func TestAssistantTools(t *testing.T) {
 		return call(assistant.ToolApply, `{"requestId":"`+id+`"}`, code)
 	}
 	call(assistant.ToolStatus, `{"approve":true}`, "SCHEMA_INVALID")
-	call(assistant.ToolSimulate, `{"scenarioPack":`+string(examples.Scenario)+`}`, "")
-	call(assistant.ToolSimulate, `{"scenarioPack":{"x":1}}`, `"path":"$.x","code":"UNKNOWN_FIELD"`)
-	lab.post(t, toolCall(assistant.ToolSimulate, `{"scenarioPack":{"a":1,"a":2}}`)).want(t, 200, "JSON_INVALID")
+	call(simulate.ToolName, `{"scenarioPack":`+string(examples.Scenario)+`}`, "")
+	call(simulate.ToolName, `{"scenarioPack":{"x":1}}`, `"path":"$.x","code":"UNKNOWN_FIELD"`)
+	lab.post(t, toolCall(simulate.ToolName, `{"scenarioPack":{"a":1,"a":2}}`)).want(t, 200, "JSON_INVALID")
 	lab.post(t, strings.Repeat(" ", 200<<10)).want(t, 413)
 	ask("A", event, "export", 0, "IDENTIFIER_INVALID")
 	ask("a", event, "export", -1, "SCHEMA_INVALID")
@@ -164,7 +166,7 @@ func TestEachAssistantCheckCanFail(t *testing.T) {
 	} {
 		o, _ := l.tell(t)
 		p, err := proof.Assistant(t.Context(), o, must(scenario.Simulate(examples.Scenario))(t))
-		refused(t, err, "PROOF_FAILED")
+		wantRefusal(t, err, "PROOF_FAILED")
 		if p.Passed || !strings.HasPrefix(p.Failure, fmt.Sprint("Check ", l.check)) {
 			t.Errorf("check %d: %s", l.check, p.Failure)
 		}
@@ -188,7 +190,7 @@ func TestAssistantPage(t *testing.T) {
 	page.WaitText("ACTIVE_CONTENT_FORBIDDEN")
 	ask("Request containment", "is AWAITING_HUMAN")
 	ask("Ask the agent to apply", "Refused: HUMAN_APPROVAL_REQUIRED")
-	look(t, page, "assistant")
+	checkPage(t, page, "assistant")
 	page.Click("I have read the scope: one containment of syn-export-session, and nothing else.")
 	page.Fill("Password", lab.password)
 	page.Click("Approve this containment")

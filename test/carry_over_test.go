@@ -12,37 +12,37 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pquerna/otp/totp"
 
-	"github.com/dungeonq/dungeonq/internal/carryover"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/install/carryover"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
-func (s *running) restore(args ...string) server.RestoreReport {
+func (s *instance) restore(args ...string) install.RestoreReport {
 	s.t.Helper()
-	out := s.host(append([]string{"restore", "--json"}, args...)...).Want(s.t, 0).Stdout
+	out := s.cli(append([]string{"restore", "--json"}, args...)...).Want(s.t, 0).Stdout
 	return parsed[struct {
-		server.RestoreReport
+		install.RestoreReport
 		File string `json:"file"`
 		Note string `json:"note"`
 	}](s.t, out).RestoreReport
 }
 
-func (s *running) signInAs(name, password, otp string) error {
+func (s *instance) signInAs(name, password, otp string) error {
 	return must(drive.NewOwner(s.Owner))(s.t).Login(s.t.Context(), drive.Credentials{Username: name, Password: password, OTP: otp})
 }
 
 // alterDatabase runs statements on the server's database, as damage or an intruder would.
-func (s *running) alterDatabase(statements ...string) {
+func (s *instance) alterDatabase(statements ...string) {
 	s.t.Helper()
-	home := must(server.Dir(s.DataDir).Configured(must(config.Load(s.DataDir, ""))(s.t)))(s.t)
-	db := must(store.Connect(s.t.Context(), cmp.Or(home.Database.Reveal(), home.Dir.DatabaseFile()), store.Schema, time.Now))(s.t)
+	home := must(install.Dir(s.DataDir).Configured(must(config.Load(s.DataDir, ""))(s.t)))(s.t)
+	db := must(database.Connect(s.t.Context(), cmp.Or(home.Database.Reveal(), home.Dir.DatabaseFile()), database.Schema, time.Now))(s.t)
 	defer db.Close()
-	testkit.Write(s.t, db, func(tx *store.Tx) {
+	testkit.Write(s.t, db, func(tx *database.Tx) {
 		for _, statement := range statements {
 			tx.Exec(statement)
 		}
@@ -64,7 +64,8 @@ func wantChanges(t *testing.T, got []carryover.Change, want ...string) {
 
 func TestARestoreCarriesLaterChangesOver(t *testing.T) {
 	t.Parallel()
-	s, hook := serve(t, "themes: []\n%s", practice), receive(t, 200)
+	testkit.Smoke(t)
+	s, hook := serve(t, "themes: []\n%s", syntheticTarget), newReceiver(t, 200)
 	first := s.owner()
 	s.member(first, "demoted", "owner", "")
 	s.member(first, "forgetful", "auditor", "")
@@ -77,21 +78,21 @@ func TestARestoreCarriesLaterChangesOver(t *testing.T) {
 	themes := "themes: [" + file(t, "own.yaml", own) + "]\npublicUrl: {decoy: 'https://bait.example'}\n"
 	s.reconfigure("themes: []\n", themes)
 	planted := s.plant("new", "--theme", "own").Token
-	s.host("decoy", "revoke", "old").Want(t, 0)
-	s.host("decoy", "add", "--csv", file(t, "decoys.csv", "name,host,guards\nmoved,there,db\n")).Want(t, 0)
+	s.cli("decoy", "revoke", "old").Want(t, 0)
+	s.cli("decoy", "add", "--csv", file(t, "decoys.csv", "name,host,guards\nmoved,there,db\n")).Want(t, 0)
 	successor, proof := s.member(s.owner(), "successor", "owner", ""), form{"password": chosenPassword}
 	check(t, postForm(t, successor, "/members/owner/remove", proof))
 	check(t, postForm(t, successor, "/members/demoted/role", form{"role": "auditor", "password": chosenPassword}))
 	check(t, postForm(t, successor, "/account/password", form{"password": chosenPassword, "newPassword": "a later password"}))
 	s.reconfigure(themes, hook.webhook())
 	check(t, s.Stop())
-	recovered := parsed[form](t, s.host("user", "recover", "forgetful", "--json").Want(t, 0).Stdout)["password"]
+	recovered := parsed[form](t, s.cli("user", "recover", "forgetful", "--json").Want(t, 0).Stdout)["password"]
 
 	want := []string{
 		"decoy new was planted", "decoy old was revoked", "guards or alerts of decoy moved", "host name bait.example",
 		"member owner was removed", "member successor joined", "demoted changed from owner to auditor", "password of forgetful",
 	}
-	s.host("restore", backup).Want(t, 0, want...)
+	s.cli("restore", backup).Want(t, 0, want...)
 	report := s.restore(backup) // what was carried over once is carried over again
 	wantChanges(t, report.CarriedOver, want...)
 	wantChanges(t, report.LeftOut)
@@ -103,8 +104,8 @@ func TestARestoreCarriesLaterChangesOver(t *testing.T) {
 			t.Errorf("the alert lacks %q: %s", text, alert)
 		}
 	}
-	refused(t, s.signInAs("owner", s.password, ""), "AUTH_FAILED")
-	refused(t, s.signInAs("forgetful", chosenPassword, ""), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("owner", s.password, ""), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("forgetful", chosenPassword, ""), "AUTH_FAILED")
 	check(t, s.signInAs("forgetful", recovered, ""))
 	check(t, s.signInAs("successor", "a later password", ""))
 	s.MCP.Token = revoked
@@ -113,8 +114,8 @@ func TestARestoreCarriesLaterChangesOver(t *testing.T) {
 	s.post(t, toolCall(must(theme.Parse("", []byte(own)))(t).Tools.View.Name, "{}"), "Host", "bait.example").want(t, 200, "workspaceId")
 	s.Owner.Username, s.password = "successor", "a later password"
 	hook.await(t, onlyIncident(t, s.owner()).ID)
-	s.host("decoy", "list", "--json").Want(t, 0, `"guards":["db"],"labels":{"host":"there"}`)
-	s.host("doctor").Want(t, 0)
+	s.cli("decoy", "list", "--json").Want(t, 0, `"guards":["db"],"labels":{"host":"there"}`)
+	s.cli("doctor").Want(t, 0)
 	export := s.export()
 	testkit.Run(t, "verify", export).Want(t, 0)
 	if _, text := filesIn(t, export); !strings.Contains(text, "MEMBER_REMOVED") || !strings.Contains(text, "carriedOverFrom") {
@@ -156,9 +157,9 @@ func TestARestoreCarriesFactorsOver(t *testing.T) {
 
 	wantChanges(t, s.restore(backup).CarriedOver, "passkeys of owner were removed", "owner added a passkey", "set up an authenticator app")
 	s.start()
-	refused(t, signInWith(lost), "AUTH_FAILED")
+	wantRefusal(t, signInWith(lost), "AUTH_FAILED")
 	check(t, signInWith(replacement))
-	refused(t, s.signInAs("owner", s.password, used), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("owner", s.password, used), "AUTH_FAILED")
 	check(t, s.Stop())
 	s.alterDatabase(`UPDATE member SET totp_step = 0`) // to show, without waiting, that the code is of the right key
 	s.start()
@@ -189,9 +190,9 @@ func TestARestoreLeavesOutWhatTheJournalDoesNotSupport(t *testing.T) {
 	token := s.MCP.Token
 	s.start()
 	s.MCP.Token = token
-	s.use()
-	refused(t, s.signInAs("intruder", chosenPassword, ""), "AUTH_FAILED")
-	refused(t, s.signInAs("owner", chosenPassword, ""), "AUTH_FAILED")
+	s.useBait()
+	wantRefusal(t, s.signInAs("intruder", chosenPassword, ""), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("owner", chosenPassword, ""), "AUTH_FAILED")
 	check(t, s.signInAs("deleted", chosenPassword, ""))
 }
 
@@ -235,7 +236,7 @@ func TestUndoingARestoreRollsNothingBack(t *testing.T) {
 	undone := s.restore(exact.Replaced)
 	wantChanges(t, undone.CarriedOver)
 	s.start()
-	refused(t, s.signInAs("leaver", chosenPassword, ""), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("leaver", chosenPassword, ""), "AUTH_FAILED")
 
 	changePassword("the fourth password")
 	check(t, s.Stop())
@@ -246,12 +247,12 @@ func TestUndoingARestoreRollsNothingBack(t *testing.T) {
 
 func TestARestoreOverAnUnreadableDatabaseListsTheMembers(t *testing.T) {
 	t.Parallel()
-	s, hook := launch(t, "serve", "--data-dir", configured(t, freePorts)), receive(t, 200)
+	s, hook := serveOnSQLite(t, ""), newReceiver(t, 200)
 	s.member(s.owner(), "second", "owner", "")
 	backup := s.backup()
 	check(t, s.Stop())
-	check(t, os.WriteFile(server.Dir(s.DataDir).DatabaseFile(), []byte("no longer a database"), 0o600))
-	s.host("restore", backup).Want(t, 0, "could not be read", "brought back", "owner (owner)", "second (owner)")
+	check(t, os.WriteFile(install.Dir(s.DataDir).DatabaseFile(), []byte("no longer a database"), 0o600))
+	s.cli("restore", backup).Want(t, 0, "could not be read", "brought back", "owner (owner)", "second (owner)")
 	check(t, os.WriteFile(filepath.Join(s.DataDir, config.FileName), []byte(freePorts+hook.webhook()), 0o600))
 	s.start()
 	hook.await(t, "owner (owner), second (owner)")
@@ -259,8 +260,8 @@ func TestARestoreOverAnUnreadableDatabaseListsTheMembers(t *testing.T) {
 
 func TestARestoreTrustsNothingFromADatabaseThatWasRolledBack(t *testing.T) {
 	t.Parallel()
-	s := launch(t, "serve", "--data-dir", configured(t, freePorts))
-	backup, database := s.backup(), server.Dir(s.DataDir).DatabaseFile()
+	s := serveOnSQLite(t, "")
+	backup, database := s.backup(), install.Dir(s.DataDir).DatabaseFile()
 	s.member(s.owner(), "removed", "owner", "")
 	check(t, s.Stop())
 	earlier := must(os.ReadFile(database))(t)
@@ -268,9 +269,9 @@ func TestARestoreTrustsNothingFromADatabaseThatWasRolledBack(t *testing.T) {
 	check(t, postForm(t, s.owner(), "/members/removed/remove", form{"password": s.password}))
 	check(t, s.Stop())
 	check(t, os.WriteFile(database, earlier, 0o600))
-	s.host("restore", backup).Want(t, 0, "may have rolled it back")
+	s.cli("restore", backup).Want(t, 0, "may have rolled it back")
 	s.start()
-	refused(t, s.signInAs("removed", chosenPassword, ""), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("removed", chosenPassword, ""), "AUTH_FAILED")
 }
 
 func TestARestoreLeavesOutAJoinerWhoseFactorWasDeleted(t *testing.T) {
@@ -282,16 +283,16 @@ func TestARestoreLeavesOutAJoinerWhoseFactorWasDeleted(t *testing.T) {
 	s.alterDatabase(`UPDATE member SET totp = '' WHERE name = 'joiner'`)
 	wantChanges(t, s.restore(backup).LeftOut, "may have been tampered with")
 	s.start()
-	refused(t, s.signInAs("joiner", chosenPassword, ""), "AUTH_FAILED")
+	wantRefusal(t, s.signInAs("joiner", chosenPassword, ""), "AUTH_FAILED")
 }
 
 func TestARestoreNamesTheIncidentsAndRotationsThatItLoses(t *testing.T) {
 	t.Parallel()
-	s, d := protect(t, newService(t).target("consumers: [{name: shop, reload: ['false']}]"))
+	s, d := serveWithApprover(t, newService(t).target("consumers: [{name: shop, reload: ['false']}]"))
 	s.plant("laptop")
 	backup := s.backup()
-	s.use()
+	s.useBait()
 	d.rotate(record.Unknown)
 	check(t, s.Stop())
-	s.host("restore", backup).Want(t, 0, "Decoy laptop was used after the backup", "A rotation of db was not proven")
+	s.cli("restore", backup).Want(t, 0, "Decoy laptop was used after the backup", "A rotation of db was not proven")
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/mcpclient"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/mcpclient"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 // walkWithSDK gives a printed configuration to the official TypeScript client, which also holds each result to its schema.

@@ -9,14 +9,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 func TestContact(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	lab := defenseLab(t)
 	o, view := lab.owner(), toolCall(viewTool, "{}")
 
@@ -99,8 +101,8 @@ func TestContact(t *testing.T) {
 			t.Fatalf("%+v", calls)
 		}
 		for _, c := range calls {
-			if len(c.Arguments) > incident.MaxArguments || !strings.Contains(c.Arguments, `"[token]","filler":"éé`) ||
-				len(c.Client) != incident.MaxName || c.Source != "127.0.0.1" || c.At < before {
+			if len(c.Arguments) > recorder.MaxArguments || !strings.Contains(c.Arguments, `"[token]","filler":"éé`) ||
+				len(c.Client) != recorder.MaxName || c.Source != "127.0.0.1" || c.At < before {
 				t.Errorf("%+v", c)
 			}
 		}
@@ -136,7 +138,7 @@ func TestATokenInTheWrongPlaceIsRecordedAndNotStored(t *testing.T) {
 		t.Fatal(err)
 	}
 	backup := filepath.Join(t.TempDir(), "backup.db")
-	s.host("backup", "--out", backup).Want(t, 0)
+	s.cli("backup", "--out", backup).Want(t, 0)
 	if bytes.Contains(must(os.ReadFile(backup))(t), []byte(bait.Token)) {
 		t.Error("the database holds the token")
 	}

@@ -11,14 +11,14 @@ import (
 
 	"github.com/pquerna/otp/totp"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/install"
 	"github.com/dungeonq/dungeonq/internal/lab"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 // signIn opens a page of the desk as the first Owner.
-func (s *running) signIn(page *testkit.Page, url string) {
+func (s *instance) signIn(page *testkit.Page, url string) {
 	page.Open(url)
 	page.Fill("Username", s.Owner.Username)
 	page.Fill("Password", s.password)
@@ -26,8 +26,8 @@ func (s *running) signIn(page *testkit.Page, url string) {
 	page.WaitText("Sign out")
 }
 
-// look checks a page at desk and phone width, in light and dark.
-func look(t *testing.T, page *testkit.Page, name string) {
+// checkPage checks a page at desk and phone width, in light and dark.
+func checkPage(t *testing.T, page *testkit.Page, name string) {
 	t.Helper()
 	page.Size(390, 800)
 	page.Dark(true)
@@ -45,7 +45,7 @@ func look(t *testing.T, page *testkit.Page, name string) {
 }
 
 // enrolTOTP sets up an authenticator on the account page, and returns the recovery codes.
-func (s *running) enrolTOTP(page *testkit.Page) []string {
+func (s *instance) enrolTOTP(page *testkit.Page) []string {
 	page.Fill("Password", s.password)
 	page.Click("Set up authenticator")
 	page.WaitText("Or type this secret")
@@ -63,7 +63,7 @@ func TestDefensePages(t *testing.T) {
 	actor, desk := testkit.Browser(t), testkit.Browser(t)
 	lab := defenseLab(t)
 	desk.Open(lab.Owner.URL)
-	look(t, desk, "sign-in")
+	checkPage(t, desk, "sign-in")
 	lab.signIn(desk, strings.Replace(lab.Owner.URL, "/defense", "/account", 1))
 	codes := lab.enrolTOTP(desk)
 
@@ -71,7 +71,7 @@ func TestDefensePages(t *testing.T) {
 	desk.Open(lab.Owner.URL)
 	desk.WaitText("No decoy has been used") // loading the Actor's page was no contact
 	desk.WaitText("Generation 0")
-	look(t, desk, "defense-empty")
+	checkPage(t, desk, "defense-empty")
 
 	actor.Fill("Token", lab.MCP.Token)
 	actor.Click("Open the world")
@@ -85,8 +85,8 @@ func TestDefensePages(t *testing.T) {
 	actor.Click("Get the local credential")
 	actor.Click("Read the record")
 	actor.WaitText("quantity 22")
-	look(t, actor, "actor")
-	refused(t, lab.actor().Do(t.Context(), "POST", "/api/artifact/read", struct {
+	checkPage(t, actor, "actor")
+	wantRefusal(t, lab.actor().Do(t.Context(), "POST", "/api/artifact/read", struct {
 		Credential string `json:"credential"`
 	}{"<img src=x onerror=alert(1)>"}, nil), "CREDENTIAL_INVALID")
 
@@ -96,7 +96,7 @@ func TestDefensePages(t *testing.T) {
 	desk.WaitText("Credential invalid")
 	desk.Click("dungeonq_local_artifact_read")
 	desk.WaitText("<img src=x onerror=alert(1)>")
-	look(t, desk, "defense-waiting")
+	checkPage(t, desk, "defense-waiting")
 
 	desk.Click("I have read the scope: one rotation of api-orders, and nothing else.")
 	desk.Fill("Password", lab.password)
@@ -114,7 +114,7 @@ func TestDefensePages(t *testing.T) {
 	if proven := strings.Count(desk.Text(), ": proven"); proven != 4 {
 		t.Errorf("%d readbacks are shown as proven, want 4", proven)
 	}
-	look(t, desk, "defense-done")
+	checkPage(t, desk, "defense-done")
 
 	desk.Click("New request for api-orders")
 	desk.Click("Deny this request")
@@ -132,9 +132,9 @@ func TestDeskRefreshesAndReconciles(t *testing.T) {
 	var ahead atomic.Int64
 	now := func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
 	started := must(lab.StartDefense(ctx,
-		lab.DefenseOptions{Common: lab.Common{Dir: server.Dir(newDir(t)), Program: testkit.Binary(t), Now: now}}))(t)
+		lab.DefenseOptions{Common: lab.Common{Dir: install.Dir(newDir(t)), Program: testkit.Binary(t), Now: now}}))(t)
 	t.Cleanup(started.Close)
-	s := &running{Process: &drive.Process{Ready: started.Ready()}, t: t, password: started.Password.Reveal()}
+	s := &instance{Process: &drive.Process{Ready: started.Ready()}, t: t, password: started.Password.Reveal()}
 	check(t, s.actor().Do(ctx, "GET", "/api/world", nil, nil))
 	first := must(s.owner().Requests(ctx))(t)[0]
 	s.signIn(desk, s.Owner.URL)
@@ -155,7 +155,7 @@ func TestDeskRefreshesAndReconciles(t *testing.T) {
 	check(t, os.Rename(origin, origin+".away")) // A can no longer save a rotation
 	desk.Click("Execute approved rotation")
 	desk.WaitText("The outcome is not proven")
-	look(t, desk, "defense-unknown")
+	checkPage(t, desk, "defense-unknown")
 	check(t, os.Rename(origin+".away", origin))
 	ahead.Add(int64(6 * time.Minute))
 	desk.Click("Reconcile readback")

@@ -5,18 +5,17 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/dungeonq/dungeonq/internal/journal"
-	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/keyring"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
 func doctor(t *testing.T, more ...string) testkit.Result {
@@ -27,7 +26,15 @@ func doctor(t *testing.T, more ...string) testkit.Result {
 // diagnosed returns the names of the checks, and of those that failed.
 func diagnosed(t *testing.T, r testkit.Result) (all, failed string) {
 	t.Helper()
-	var d server.Diagnosis
+	var d struct {
+		Healthy bool `json:"healthy"`
+		Checks  []struct {
+			Name   string `json:"name"`
+			OK     bool   `json:"ok"`
+			Detail string `json:"detail"`
+			Remedy string `json:"remedy"`
+		} `json:"checks"`
+	}
 	check(t, json.Unmarshal([]byte(r.Stdout), &d, json.RejectUnknownMembers(true)))
 	for _, c := range d.Checks {
 		all += " " + c.Name
@@ -65,11 +72,10 @@ func TestDoctorWithoutAnInstallation(t *testing.T) {
 	doctor(t, "--data-dir", dir).Want(t, 2, "STORAGE_FOREIGN")
 
 	for _, year := range []int{1970, 2200} {
-		d := must(server.Diagnose(t.Context(), server.Home{}, nil, nil, func() time.Time {
+		d := must(install.Diagnose(t.Context(), install.Home{}, nil, nil, func() time.Time {
 			return time.Date(year, 6, 1, 0, 0, 0, 0, time.UTC)
 		}))(t)
-		if d.Healthy ||
-			!slices.ContainsFunc(d.Checks, func(c server.Check) bool { return strings.Contains(c.Remedy, "set the system clock") }) {
+		if clock := d[1]; clock.OK || !strings.Contains(clock.Remedy, "set the system clock") {
 			t.Errorf("in %d: %+v", year, d)
 		}
 	}
@@ -87,47 +93,47 @@ func TestDoctorNamesEachFaultAndItsRemedy(t *testing.T) {
 	check(t, lab.Stop())
 	doctor(t, "--data-dir", sound).Want(t, 0, "free: ", "unbroken chain")
 
-	type damage func(*testing.T, server.Dir)
-	writeAt := func(ahead time.Duration, fn func(*store.Tx)) damage {
-		return func(t *testing.T, d server.Dir) {
-			db := must(store.Open(t.Context(), d.DatabaseFile(), store.Schema, func() time.Time { return time.Now().Add(ahead) }))(t)
+	type damage func(*testing.T, install.Dir)
+	writeAt := func(ahead time.Duration, fn func(*database.Tx)) damage {
+		return func(t *testing.T, d install.Dir) {
+			db := must(database.Open(t.Context(), d.DatabaseFile(), database.Schema, func() time.Time { return time.Now().Add(ahead) }))(t)
 			defer db.Close()
 			testkit.Write(t, db, fn)
 		}
 	}
-	sql := func(query string) damage { return writeAt(0, func(tx *store.Tx) { tx.Exec(query) }) }
+	sql := func(query string) damage { return writeAt(0, func(tx *database.Tx) { tx.Exec(query) }) }
 	spoil := func(file string) damage {
-		return func(t *testing.T, d server.Dir) {
+		return func(t *testing.T, d install.Dir) {
 			check(t, os.WriteFile(d.Path(file), []byte("something else"), 0o600))
 		}
 	}
 	remove := func(file string) damage {
-		return func(t *testing.T, d server.Dir) { check(t, os.RemoveAll(d.Path(file))) }
+		return func(t *testing.T, d install.Dir) { check(t, os.RemoveAll(d.Path(file))) }
 	}
 	for name, c := range map[string]struct {
 		damage         damage
 		failed, remedy string
 	}{
 		"open directory": {
-			func(t *testing.T, d server.Dir) { check(t, os.Chmod(string(d), 0o755)) }, "directory", `"remedy":"run: chmod 700 '`,
+			func(t *testing.T, d install.Dir) { check(t, os.Chmod(string(d), 0o755)) }, "directory", `"remedy":"run: chmod 700 '`,
 		},
 		"clock behind": {
-			writeAt(time.Hour, func(tx *store.Tx) { journal.Append(tx, journal.Fact{Kind: "LATER"}) }), "clock", "set the system clock",
+			writeAt(time.Hour, func(tx *database.Tx) { journal.Append(tx, journal.Fact{Kind: "LATER"}) }), "clock", "set the system clock",
 		},
 		"no CA":         {remove("tls"), "certificate", "trust the new CA"},
 		"damaged CA":    {spoil("tls/ca-private.pem"), "certificate", `"remedy":"restore it`},
 		"wrong CA file": {spoil("tls/ca.pem"), "certificate", `"remedy":"restart the server`},
 		"no key":        {remove("key"), "key", "key file back"},
-		"another key": {func(t *testing.T, d server.Dir) {
-			check(t, errors.Join(os.Remove(d.KeyFile()), keys.Create(d.KeyFile())))
+		"another key": {func(t *testing.T, d install.Dir) {
+			check(t, errors.Join(os.Remove(d.KeyFile()), keyring.Create(d.KeyFile())))
 		}, "key", "key file back"},
 		"no database": {spoil("dungeonq.db"), "database journal", "restore the database"},
 		"newer database": {
 			sql(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`), "database journal", "run that release",
 		},
-		"damaged page": {func(t *testing.T, d server.Dir) {
-			db := must(store.Open(t.Context(), d.DatabaseFile(), store.Schema, time.Now))(t)
-			offset := must(store.Value[int](db.Read(t.Context()),
+		"damaged page": {func(t *testing.T, d install.Dir) {
+			db := must(database.Open(t.Context(), d.DatabaseFile(), database.Schema, time.Now))(t)
+			offset := must(database.Value[int](db.Read(t.Context()),
 				`SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'member'`))(t)
 			check(t, db.Close())
 			file := must(os.ReadFile(d.DatabaseFile()))(t)
@@ -140,7 +146,7 @@ func TestDoctorNamesEachFaultAndItsRemedy(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "a lab; copied")
 			check(t, os.Mkdir(dir, 0o700))
 			check(t, os.CopyFS(dir, os.DirFS(sound)))
-			c.damage(t, server.Dir(dir))
+			c.damage(t, install.Dir(dir))
 			if _, failed := diagnosed(t, doctor(t, "--data-dir", dir, "--json").Want(t, 1, c.remedy)); failed != c.failed {
 				t.Errorf("failed: %q, want %q", failed, c.failed)
 			}

@@ -9,17 +9,17 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/journal"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
-// onHost opens a lab's database as a command on its host does.
-func onHost(t *testing.T, lab *running) *store.DB {
+// openLabDatabase opens a lab's database as a command on its host does.
+func openLabDatabase(t *testing.T, lab *instance) *database.DB {
 	t.Helper()
-	i := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(t.Context()))(t)
+	i := must(install.Home{Dir: install.Dir(lab.DataDir)}.Open(t.Context()))(t)
 	t.Cleanup(func() { i.Close() })
 	return i.DB
 }
@@ -27,10 +27,10 @@ func onHost(t *testing.T, lab *running) *store.DB {
 func TestCrowd(t *testing.T) {
 	t.Parallel()
 	lab := defenseLab(t)
-	o, db := lab.owner(), onHost(t, lab)
+	o, db := lab.owner(), openLabDatabase(t, lab)
 	view := func(i int) (answer, error) {
 		if i%2 == 0 {
-			return lab.twin(viewTool, "")
+			return lab.callOverHTTP(viewTool, "")
 		}
 		return lab.try(http.MethodPost, lab.MCP.URL, toolCall(viewTool, "{}"))
 	}
@@ -45,7 +45,7 @@ func TestCrowd(t *testing.T) {
 				if a, err := view(i); err != nil || a.status != 200 || !strings.Contains(a.body, "worldId") {
 					t.Errorf("view: %v %+v", err, a)
 				}
-				if a, err := lab.twin(actTool, stepOf(fmt.Sprint(i), 0, inspect)); a.status == 200 {
+				if a, err := lab.callOverHTTP(actTool, stepOf(fmt.Sprint(i), 0, inspect)); a.status == 200 {
 					steps.Add(1)
 				} else if a.status != 409 {
 					t.Errorf("step: %v %+v", err, a)
@@ -53,7 +53,7 @@ func TestCrowd(t *testing.T) {
 			})
 		}
 		for range 10 {
-			if err := db.Update(t.Context(), func(tx *store.Tx) error {
+			if err := db.Update(t.Context(), func(tx *database.Tx) error {
 				journal.Append(tx, journal.Fact{Kind: "HOST_WRITE", Subject: "test", Details: struct{}{}})
 				return nil
 			}); err != nil {
@@ -73,7 +73,7 @@ func TestCrowd(t *testing.T) {
 		before, answers := onlyIncident(t, o).Calls, make(chan answer, admitted+excess)
 		var early []answer
 		// While another process holds the write lock nothing can be stored, so nothing may be acknowledged.
-		check(t, db.Update(t.Context(), func(*store.Tx) error {
+		check(t, db.Update(t.Context(), func(*database.Tx) error {
 			for i := range admitted + excess {
 				go func() {
 					a, _ := view(i) // a failure has no status
@@ -139,7 +139,7 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		// A step whose answer was lost is sent again in the next round, and must count once.
 		for ; revision < 12*(round+1); revision++ {
 			id := fmt.Sprint("step-", revision)
-			a, err := lab.twin(actTool, stepOf(id, revision, inspect))
+			a, err := lab.callOverHTTP(actTool, stepOf(id, revision, inspect))
 			if err != nil {
 				break
 			}
@@ -152,11 +152,14 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		lab.start()
 	}
 
+	if len(markers) == 0 || revision == 0 {
+		t.Fatalf("only %d calls and %d steps were acknowledged, so the kills proved nothing", len(markers), revision)
+	}
 	o := lab.owner()
-	opened, read := onlyIncident(t, o), onHost(t, lab).Read(t.Context())
+	opened, read := onlyIncident(t, o), openLabDatabase(t, lab).Read(t.Context())
 	var stored strings.Builder
 	count := int64(0)
-	for page := (store.Page{}); ; {
+	for page := (database.Page{}); ; {
 		calls := must(incident.Calls(read, opened.ID, page))(t)
 		if len(calls) == 0 {
 			break

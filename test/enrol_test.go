@@ -10,8 +10,8 @@ import (
 
 	"github.com/pquerna/otp/totp"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 const (
@@ -37,7 +37,7 @@ func TestWhoMustEnrolBeforeAnyPage(t *testing.T) {
 	second := s.member(o, "second", "operator", "")
 
 	s.reconfigure(madeUpTargetOnly, oneRealTarget)
-	o.URL, second.URL = s.stranger().URL, s.stranger().URL // the same sessions, at the new port
+	o.URL, second.URL = s.signedOut().URL, s.signedOut().URL // the same sessions, at the new port
 	asked(o, true, "an Owner who was signed in when a real target was added")
 	asked(second, false, "an operator")
 	must(o.Targets(t.Context()))(t) // a program that signs in with a password goes on working
@@ -47,7 +47,7 @@ func TestWhoMustEnrolBeforeAnyPage(t *testing.T) {
 	check(t, postForm(t, o, "/members/second/role", form{"role": "owner", "password": s.password, "otp": d.otp()}))
 	asked(second, true, "a member who was made an Owner")
 
-	s.password = parsed[form](t, s.host("user", "recover", "owner", "--json").Want(t, 0).Stdout)["password"]
+	s.password = parsed[form](t, s.cli("user", "recover", "owner", "--json").Want(t, 0).Stdout)["password"]
 	asked(s.owner(), true, "a recovered Owner")
 }
 
@@ -56,11 +56,11 @@ func TestEnrollingAtTheFirstSignIn(t *testing.T) {
 	page, s := testkit.Browser(t), serve(t, oneRealTarget)
 	s.signIn(page, s.Owner.URL+"journal?q=totp_enrolled")
 	page.WaitText("the rotation of a real credential: orders-db")
-	look(t, page, "enrol")
+	checkPage(t, page, "enrol")
 	page.Fill("Password", s.password)
 	page.Click("Use an authenticator app")
 	page.WaitText("Or type this secret")
-	look(t, page, "enrol-app")
+	checkPage(t, page, "enrol-app")
 	seed := regexp.MustCompile(`[A-Z2-7]{32}`).FindString(page.Text())
 	page.Fill("Code from the app", "1")
 	page.Click("Turn it on")
@@ -70,7 +70,7 @@ func TestEnrollingAtTheFirstSignIn(t *testing.T) {
 	page.WaitText("Save your recovery codes")
 	recoveryCode := regexp.MustCompile(`(?:[A-Z2-7]{4}-){3}[A-Z2-7]{4}`)
 	codes := recoveryCode.FindAllString(page.Text(), -1)
-	look(t, page, "enrol-codes")
+	checkPage(t, page, "enrol-codes")
 
 	// By now the server would show the journal. The codes must outlast the page's own refreshes.
 	refreshes := func() (n int) {
@@ -88,7 +88,7 @@ func TestEnrollingAtTheFirstSignIn(t *testing.T) {
 	if strings.Contains(page.Text(), "Login succeeded") {
 		t.Error("the search that was asked for was lost")
 	}
-	check(t, s.stranger().Login(t.Context(), drive.Credentials{Username: "owner", Password: s.password, OTP: codes[0]}))
+	check(t, s.signedOut().Login(t.Context(), drive.Credentials{Username: "owner", Password: s.password, OTP: codes[0]}))
 
 	page.VirtualPasskey() // the other kind of factor can be added later
 	page.Open(s.Owner.URL + "account")
@@ -102,17 +102,17 @@ func TestEnrollingAtTheFirstSignIn(t *testing.T) {
 func TestAnOpenPageAsksANewOwnerToEnrol(t *testing.T) {
 	t.Parallel()
 	page := testkit.Browser(t)
-	s, d := protect(t, oneRealTarget+"publicUrl: {owner: 'https://dungeonq:4196'}")
+	s, d := serveWithApprover(t, oneRealTarget+"publicUrl: {owner: 'https://dungeonq:4196'}")
 	s.member(d.Owner, "second", "operator", d.otp())
 	s.Owner.Username, s.password = "second", chosenPassword
 	s.signIn(page, s.Owner.URL+"account")
 	page.WaitText("Passkeys are off")
-	look(t, page, "account-without-passkeys")
+	checkPage(t, page, "account-without-passkeys")
 
 	check(t, postForm(t, d.Owner, "/members/second/role", form{"role": "owner", "password": d.password, "otp": d.otp()}))
 	page.WaitText("Set up a second factor")
 	if text := page.Text(); strings.Contains(text, "Use a passkey") || strings.Contains(text, "Incidents") {
 		t.Errorf("the page offers what cannot work: %s", text)
 	}
-	look(t, page, "enrol-without-passkeys")
+	checkPage(t, page, "enrol-without-passkeys")
 }

@@ -6,27 +6,32 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 )
 
 // storeCalls records calls under an incident through the server's own write path, without the network.
-func storeCalls(b testing.TB, i *server.Installation, at incident.Incident, n int) {
-	book := incident.Book{Outbox: i.Outbox, Policy: incident.Policy{CallsPerIncident: 1 << 40, Calls: 1 << 40}}
+func storeCalls(b testing.TB, i *install.Installation, at incident.Incident, n int) {
+	unlimited := incident.Policy{CallsPerIncident: 1 << 40, Calls: 1 << 40}
+	records := recorder.New(i.DB, incident.NewTracker(unlimited, i.Outbox, approval.ProposeFor))
+	call := edge.Interaction{
+		Origin:       edge.Origin{Protocol: "mcp", Source: "10.20.30.40", Peer: "10.20.30.40", Client: "claude-code/2.1.0"},
+		Significance: edge.Contact, Operation: viewTool, Arguments: "{}", Outcome: record.OK, Summary: "read the view",
+	}
 	for ; n > 0; n -= 5000 {
-		testkit.Write(b, i.DB, func(tx *store.Tx) {
+		testkit.Write(b, i.DB, func(tx *database.Tx) {
 			for range min(n, 5000) {
-				book.Record(tx, incident.At(tx, at.DecoyID), incident.NewCall(record.Call{
-					Client: "claude-code/2.1.0", Decoy: at.Decoy, Incident: at.ID, Outcome: record.OK,
-					Peer: "10.20.30.40", Source: "10.20.30.40", Tool: viewTool, Via: "mcp",
-				}, "{}"))
+				tx.Fail(records.RecordIn(tx, at.DecoyID, call))
 			}
 		})
 	}
-	must(i.Notary.Sign(b.Context()))(b)
+	must(i.Checkpointer.Sign(b.Context()))(b)
 }
 
 // measure reports a command's time and peak memory. A child inherits its parent's peak, so this process stays small.
@@ -42,11 +47,13 @@ func BenchmarkMillionCalls(b *testing.B) {
 	lab.post(b, toolCall(viewTool, "{}"))
 	at := onlyIncident(b, lab.owner())
 	check(b, lab.Stop())
-	i := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(b.Context()))(b)
+	i := must(install.Home{Dir: install.Dir(lab.DataDir)}.Open(b.Context()))(b)
 	storeCalls(b, i, at, 1_000_000)
 	check(b, i.Close())
 	key, out := keyFile(b, lab.DataDir), newDir(b)
+	databaseSize := must(os.Stat(install.Dir(lab.DataDir).DatabaseFile()))(b).Size()
 	for b.Loop() {
+		b.ReportMetric(float64(databaseSize)/1e6, "disk-B/call")
 		measure(b, "export", "export", "--data-dir", lab.DataDir, "--incident", at.ID, "--out", out)
 		measure(b, "verify", "verify", out, "--key", key)
 		measure(b, "report", "report", out, "--out", out+".html")

@@ -17,22 +17,23 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/observer"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/audit/export"
+	"github.com/dungeonq/dungeonq/internal/audit/observer"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/audit/verify"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 const realData = "=cmd|customer-4471"
 
 // twoIncidents leaves a closed incident, and an open one whose request was carried out.
-func twoIncidents(t *testing.T) (lab *running, o *drive.Owner, first, second string) {
+func twoIncidents(t *testing.T) (lab *instance, o *drive.Owner, first, second string) {
 	lab, ctx := defenseLab(t), t.Context()
 	o = lab.owner()
 	lab.act(t, "one", 0, save)
@@ -46,7 +47,7 @@ func twoIncidents(t *testing.T) (lab *running, o *drive.Owner, first, second str
 	return lab, o, first, r.IncidentID
 }
 
-func (s *running) export(more ...string) string {
+func (s *instance) export(more ...string) string {
 	s.t.Helper()
 	out := newDir(s.t)
 	testkit.Run(s.t, append([]string{"export", "--data-dir", s.DataDir, "--out", out}, more...)...).Want(s.t, 0)
@@ -138,23 +139,23 @@ func TestExport(t *testing.T) {
 		if text == nil {
 			check(t, os.Remove(path))
 		}
-		_, errKeyed := evidence.Verify(dir, public)
-		if _, err := evidence.Verify(dir, nil); err == nil || errKeyed == nil {
+		_, errKeyed := verify.Evidence(dir, public)
+		if _, err := verify.Evidence(dir, nil); err == nil || errKeyed == nil {
 			rt.Fatalf("it still verifies: %v, %v", err, errKeyed)
 		}
 	})
 }
 
 // rewrite changes a stopped installation's history as someone with only its database could: rehashed throughout.
-func rewrite(t *testing.T, dir string, then func(*server.Installation, *store.Tx)) {
-	i := must(server.Home{Dir: server.Dir(dir)}.Open(t.Context()))(t)
+func rewrite(t *testing.T, dir string, then func(*install.Installation, *database.Tx)) {
+	i := must(install.Home{Dir: install.Dir(dir)}.Open(t.Context()))(t)
 	defer i.Close()
-	testkit.Write(t, i.DB, func(tx *store.Tx) {
+	testkit.Write(t, i.DB, func(tx *database.Tx) {
 		type link struct {
 			position int64
 			body     record.EventBody
 		}
-		links, err := store.All(tx, func(l *link) []any { return []any{&l.position, store.JSON(&l.body)} },
+		links, err := database.All(tx, func(l *link) []any { return []any{&l.position, database.JSON(&l.body)} },
 			`SELECT position, body FROM entry WHERE stream = 'event' ORDER BY position`)
 		tx.Fail(err)
 		var previous *string
@@ -173,22 +174,22 @@ func TestARehashedHistoryFails(t *testing.T) {
 	lab, _, _, _ := twoIncidents(t)
 	key := keyFile(t, lab.DataDir)
 	check(t, lab.Stop())
-	rewrite(t, lab.DataDir, func(*server.Installation, *store.Tx) {})
+	rewrite(t, lab.DataDir, func(*install.Installation, *database.Tx) {})
 	testkit.Run(t, lab.args...).Want(t, 1, "JOURNAL_MISMATCH")
 	testkit.Run(t, "export", "--data-dir", lab.DataDir, "--out", newDir(t)).Want(t, 1, "JOURNAL_MISMATCH")
 	testkit.Run(t, "doctor", "--data-dir", lab.DataDir).Want(t, 1, "is not the one that was signed")
 
 	// The forger can sign the whole of it again, but only with a key of their own.
-	i := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(t.Context()))(t)
+	i := must(install.Home{Dir: install.Dir(lab.DataDir)}.Open(t.Context()))(t)
 	defer i.Close()
-	i.Notary.Key = ed25519.NewKeyFromSeed(make([]byte, 32))
-	testkit.Write(t, i.DB, func(tx *store.Tx) {
+	i.Checkpointer.Key = ed25519.NewKeyFromSeed(make([]byte, 32))
+	testkit.Write(t, i.DB, func(tx *database.Tx) {
 		tx.Exec(`UPDATE entry SET body = replace(body, 'ROTATION_RESULT', 'NOTHING')`)
-		i.Notary.Begin(tx, i.ID, record.Checkpoint{})
+		i.Checkpointer.Begin(tx, i.ID, record.Checkpoint{})
 	})
 	forged := newDir(t)
-	must(evidence.Export{
-		Notary: i.Notary, Incident: must(incident.List(i.DB.Read(t.Context()), store.Page{}))(t)[1].ID,
+	must(export.Request{
+		Checkpointer: i.Checkpointer, Incident: must(incident.List(i.DB.Read(t.Context()), database.Page{}))(t)[1].ID,
 	}.ToDirectory(t.Context(), forged))(t)
 	testkit.Run(t, "verify", forged, "--json").Want(t, 0, `"authenticated":false`)
 	testkit.Run(t, "verify", forged, "--key", key).Want(t, 1, "SIGNATURE_INVALID")
@@ -215,7 +216,7 @@ func TestObserverWitnesses(t *testing.T) {
 	}
 	observe("--once").Want(t, 0, "The record holds")
 	check(t, lab.Stop())
-	database := server.Dir(lab.DataDir).DatabaseFile()
+	database := install.Dir(lab.DataDir).DatabaseFile()
 	earlier := must(os.ReadFile(database))(t)
 	lab.start()
 	calls(20)
@@ -224,7 +225,7 @@ func TestObserverWitnesses(t *testing.T) {
 
 	check(t, os.WriteFile(database, earlier, 0o600))
 	testkit.Run(t, lab.args...).Want(t, 1, "the database is older than")
-	check(t, os.Remove(server.Dir(lab.DataDir).AnchorFile())) // now only a witness can tell
+	check(t, os.Remove(install.Dir(lab.DataDir).AnchorFile())) // now only a witness can tell
 	lab.start()
 	observe().Want(t, 1, "Rollback", "OBSERVER_MISMATCH")
 	calls(40)
@@ -260,7 +261,7 @@ func TestReport(t *testing.T) {
 	page.WaitText("This evidence is consistent")
 	page.WaitText("--key PUBLISHER_KEY.pem")
 	page.WaitText("Alert delivered: local-sink")
-	look(t, page, "report")
+	checkPage(t, page, "report")
 	for _, a := range []alteration{
 		{old: `\"oldKeyDenied\":true`, new: `\"oldKeyDenied\":false`, says: "log.jsonl does not match its hash"},
 		{old: "from generation 0", new: "from generation 5", says: "The words on this page were altered"},
@@ -321,15 +322,15 @@ func TestEveryExportOfAnyHistoryVerifies(t *testing.T) {
 			check(t, postForm(t, o, "/incidents/"+latest.ID+"/close", form{}))
 		}
 		if round == 5 {
-			lab.host("prune", "--days", "0").Want(t, 0)
+			lab.cli("prune", "--days", "0").Want(t, 0)
 		}
 	}
-	host := must(server.Home{Dir: server.Dir(lab.DataDir)}.Open(ctx))(t)
+	host := must(install.Home{Dir: install.Dir(lab.DataDir)}.Open(ctx))(t)
 	defer host.Close()
 	for _, i := range append(must(o.Incidents(ctx))(t), incident.Incident{}) {
 		out := newDir(t)
-		written := must(evidence.Export{Notary: host.Notary, Incident: i.ID}.ToDirectory(ctx, out))(t)
-		if read := must(evidence.Verify(out, nil))(t).Holds; read != written {
+		written := must(export.Request{Checkpointer: host.Checkpointer, Incident: i.ID}.ToDirectory(ctx, out))(t)
+		if read := must(verify.Evidence(out, nil))(t).Holds; read != written {
 			t.Errorf("%q: wrote %+v, and read %+v", i.ID, written, read)
 		}
 	}

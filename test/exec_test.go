@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 // A service is a directory that a script answers for: the secrets that it accepts, and its open sessions.
@@ -49,7 +49,7 @@ func (s service) target(more string) string {
 }
 
 // reconciled wants a request to stay unknown when it is only looked at again.
-func (d *decider) reconciled(r record.Request, says string) record.Request {
+func (d *approver) reconciled(r record.Request, says string) record.Request {
 	d.t.Helper()
 	if r = must(d.Move(d.t.Context(), r.ID, "reconcile"))(d.t); r.State != record.Unknown || !strings.Contains(r.Note, says) {
 		d.t.Fatalf("%s: %s", r.State, r.Note)
@@ -59,9 +59,10 @@ func (d *decider) reconciled(r record.Request, says string) record.Request {
 
 func TestASessionOpenedWhileTheOldSecretLingeredIsEnded(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	svc := newService(t)
 	svc.set("lagging", "old")
-	_, d := protect(t, svc.target(""))
+	_, d := serveWithApprover(t, svc.target(""))
 	r := d.rotate(record.Unknown, "still accepted")
 	svc.set("sessions", `"late"`)
 	svc.set("lagging", "")
@@ -73,34 +74,35 @@ func TestASessionOpenedWhileTheOldSecretLingeredIsEnded(t *testing.T) {
 
 func TestAHealthyConsumerMustStillBeReloaded(t *testing.T) {
 	t.Parallel()
-	_, d := protect(t, newService(t).target("consumers: [{name: shop, reload: ['false'], health: '"+receive(t, 200).URL+"'}]"))
+	shop := newReceiver(t, 200)
+	_, d := serveWithApprover(t, newService(t).target("consumers: [{name: shop, reload: ['false'], health: '"+shop.URL+"'}]"))
 	d.reconciled(d.rotate(record.Unknown), "the consumer shop was reloaded")
 }
 
 func TestAnApprovalDoesNotFollowEnvToAnotherService(t *testing.T) {
 	t.Parallel()
 	svc := newService(t)
-	s, d := protect(t, svc.target(""))
+	s, d := serveWithApprover(t, svc.target(""))
 	r := d.approved()
 	s.restart()
-	if d.follow(s); d.get(r.ID).State != record.Approved {
+	if d.signInAgain(s); d.get(r.ID).State != record.Approved {
 		t.Fatal("a restart alone fenced it")
 	}
 	s.reconfigure("SERVICE: "+svc.dir, "SERVICE: "+newService(t).dir)
-	d.follow(s)
+	d.signInAgain(s)
 	_, err := d.Move(t.Context(), r.ID, "apply")
-	refused(t, err, "REQUEST_FENCED")
+	wantRefusal(t, err, "REQUEST_FENCED")
 }
 
 func TestARestoreCountsAnUnknownClaimOnce(t *testing.T) {
 	t.Parallel()
 	svc, backup := newService(t), filepath.Join(t.TempDir(), "backup.db")
 	svc.set("lagging", "old")
-	s, d := protect(t, svc.target(""))
+	s, d := serveWithApprover(t, svc.target(""))
 	d.rotate(record.Unknown)
-	s.host("backup", "--out", backup).Want(t, 0)
+	s.cli("backup", "--out", backup).Want(t, 0)
 	check(t, s.Stop())
-	s.host("restore", backup).Want(t, 0)
+	s.cli("restore", backup).Want(t, 0)
 	s.start()
 	if _, all := filesIn(t, s.export()); !strings.Contains(all, `{"generation":1,"storedGeneration":1}`) {
 		t.Error("the target was not read back at generation 1")
@@ -111,8 +113,8 @@ func TestAnOpenPageDoesNotKeepFailingToSignIn(t *testing.T) {
 	t.Parallel()
 	svc := newService(t)
 	svc.set("store", "stale")
-	s, d := protect(t, svc.target(""))
-	path := "/requests/" + d.ask().ID
+	s, d := serveWithApprover(t, svc.target(""))
+	path := "/requests/" + d.request().ID
 	testkit.Eventually(t, "a preview", func() bool { return strings.Contains(s.page(d.Owner, path), "already refused") })
 	svc.set("sessions", `"a","b"`)
 	testkit.Eventually(t, "the next preview", func() bool { return strings.Contains(s.page(d.Owner, path), "will be ended: 2") })
@@ -132,7 +134,7 @@ func TestAStoreKeepsItsAccessList(t *testing.T) {
 	if err := unix.Setxattr(store, name, []byte(list), 0); err != nil {
 		t.Skipf("the temporary directory takes no access lists: %v", err)
 	}
-	_, d := protect(t, svc.target(""))
+	_, d := serveWithApprover(t, svc.target(""))
 	d.rotate(record.Completed)
 	kept := make([]byte, 100)
 	if n := must(unix.Getxattr(store, name, kept))(t); string(kept[:n]) != list {
@@ -142,10 +144,10 @@ func TestAStoreKeepsItsAccessList(t *testing.T) {
 
 func TestAMendedConfigurationKeepsTheFindings(t *testing.T) {
 	t.Parallel()
-	s, d := protect(t, newService(t).target("consumers: [{name: shop, reload: ['false']}]"))
+	s, d := serveWithApprover(t, newService(t).target("consumers: [{name: shop, reload: ['false']}]"))
 	r := d.rotate(record.Unknown)
 	s.reconfigure("'false'", "'true'")
-	d.follow(s)
+	d.signInAgain(s)
 	if after := d.reconciled(r, "abandon this request and make another"); !slices.Equal(after.Findings, r.Findings) {
 		t.Error(after.Findings)
 	}

@@ -1,11 +1,13 @@
 package test
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,10 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 // scaled chooses between the quick and the long mode.
@@ -29,17 +31,18 @@ func scaled(quick, long int) int {
 	return quick
 }
 
-func (s *running) viewed() bool {
+// viewed calls a tool with the bait, and reports whether the call was served.
+func (s *instance) viewed() bool {
 	a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", "{}"))
 	return err == nil && strings.Contains(a.body, "workspaceId")
 }
 
 func TestKillsUnderLoadLoseNothing(t *testing.T) {
 	t.Parallel()
-	s := serve(t, practice+"limits: {callsPerIncident: 100000000}")
+	s := serve(t, syntheticTarget+"limits: {callsPerIncident: 100000000}")
 	random := rand.New(rand.NewPCG(1, 2))
 	token := s.plant("ci").Token
-	s.use()
+	s.useBait()
 	var acknowledged atomic.Int64
 	approved := map[string]bool{}
 	for kill := range scaled(10, 1000) {
@@ -49,6 +52,7 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 		if approved[r.ID] {
 			s.approve(o, r)
 		}
+		before := acknowledged.Load()
 		var load sync.WaitGroup
 		for range 4 {
 			load.Go(func() {
@@ -57,6 +61,8 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 				}
 			})
 		}
+		// A kill shows nothing unless this process has acknowledged calls, and is busy with more.
+		testkit.Eventually(t, "a call to be acknowledged", func() bool { return acknowledged.Load() > before })
 		load.Go(func() { _, _ = o.Move(t.Context(), r.ID, "apply") })
 		time.Sleep(time.Duration(random.IntN(40_000)) * time.Microsecond)
 		s.Kill()
@@ -82,8 +88,11 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 	generation := must(o.Targets(t.Context()))(t)[0].Generation
 	calls := onlyIncident(t, o).Calls
 	t.Logf("%d calls acknowledged, %d stored; %d effects", acknowledged.Load(), calls, completed)
-	if generation != completed || calls <= acknowledged.Load() {
-		t.Errorf("generation %d", generation)
+	if want := acknowledged.Load() + 1; calls < want { // the first call came before the load
+		t.Errorf("%d calls were acknowledged, but only %d are stored", want, calls)
+	}
+	if generation != completed {
+		t.Errorf("the target is at generation %d after %d completed rotations", generation, completed)
 	}
 	// The origin refuses a permit for any generation but its own.
 	r := must(drive.Post[record.Request](t.Context(), o.Client, "/requests", form{"target": "db"}))(t)
@@ -94,10 +103,10 @@ func TestKillsUnderLoadLoseNothing(t *testing.T) {
 	testkit.Run(t, "verify", s.export()).Want(t, 0)
 }
 
-// outage wants a call refused while the database is away, and served again with no repair.
-func outage(t *testing.T, s *running, begin, end func()) {
+// outage requires that a call is refused while the database is unavailable, and that the server then recovers by itself.
+func outage(t *testing.T, s *instance, begin, end func()) {
 	t.Helper()
-	s.use()
+	s.useBait()
 	o := s.owner()
 	before := onlyIncident(t, o).Calls
 	begin()
@@ -120,7 +129,7 @@ func outage(t *testing.T, s *running, begin, end func()) {
 func TestADiskThatTakesNoMore(t *testing.T) {
 	t.Parallel()
 	prlimit := testkit.Need(t, "prlimit")
-	s := launch(t, "serve", "--data-dir", configured(t, freePorts))
+	s := serveOnSQLite(t, "")
 	s.plant("ci")
 	limit := func(size string) func() {
 		return func() {
@@ -133,12 +142,31 @@ func TestADiskThatTakesNoMore(t *testing.T) {
 func TestADatabaseRestartAndACutConnection(t *testing.T) {
 	t.Parallel()
 	c := testkit.Postgres(t, "postgres")
-	s := launch(t, "serve", "--data-dir", configured(t, freePorts+"database: "+c.URL("root")))
+	s := launch(t, "serve", "--data-dir", dirWithConfig(t, freePorts+"database: "+c.URL("root")))
 	s.plant("ci")
 	outage(t, s, c.Stop, c.Start)
 	c.SQL(`SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity WHERE application_name LIKE 'dungeonq%%'`)
 	testkit.Eventually(t, "recovery", s.viewed)
-	s.host("doctor").Want(t, 0, "PostgreSQL answers")
+	s.cli("doctor").Want(t, 0, "PostgreSQL answers")
+}
+
+// postOversized sends a request by hand, and reads the answer while it is still writing. An http.Client would
+// often report only a broken connection, because the server refuses the body without reading all of it.
+func (s *instance) postOversized(t *testing.T, message string) answer {
+	t.Helper()
+	conn := must(net.Dial("tcp", must(url.Parse(s.MCP.URL))(t).Host))(t)
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer conn.Close()
+	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	request := must(http.NewRequest(http.MethodPost, s.MCP.URL, strings.NewReader(message)))(t)
+	request.Header.Set("Authorization", "Bearer "+s.MCP.Token)
+	request.Header.Set("Content-Type", "application/json")
+	writing.Go(func() { _ = request.Write(conn) }) // which fails once the server hangs up
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	check(t, err)
+	defer response.Body.Close()
+	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(t))}
 }
 
 func TestOversizedDeepAndSlowInputIsRefused(t *testing.T) {
@@ -148,18 +176,17 @@ func TestOversizedDeepAndSlowInputIsRefused(t *testing.T) {
 	slow := must(net.Dial("tcp", must(url.Parse(s.MCP.URL))(t).Host))(t)
 	defer slow.Close()
 	fmt.Fprint(slow, "POST /mcp HTTP/1.1\r\nHost: ")
+
+	oversized := toolCall("orders_workspace", `"`+strings.Repeat("x", 16<<20)+`"`)
+	deep := toolCall("orders_workspace", `{"a":`+strings.Repeat("[", 2000)+strings.Repeat("]", 2000)+"}")
 	for range 20 {
-		for _, arguments := range []string{
-			`"` + strings.Repeat("x", 16<<20) + `"`, `{"a":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + "}",
-		} {
-			if a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", arguments)); err == nil &&
-				strings.Contains(a.body, "workspaceId") {
-				t.Fatalf("%.20s was served", arguments)
-			}
-		}
+		s.postOversized(t, oversized).want(t, http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE")
+		s.post(t, deep).want(t, http.StatusOK, `"isError":true`, "INVALID_ENVELOPE")
 	}
+
 	check(t, slow.SetDeadline(time.Now().Add(time.Minute)))
-	if _, err := io.ReadAll(slow); errors.Is(err, os.ErrDeadlineExceeded) || !s.viewed() {
-		t.Errorf("the slow request was kept, or the decoy is down: %v", err)
+	if _, err := io.ReadAll(slow); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the server kept a connection open for a minute, though its request never arrived")
 	}
+	s.useBait()
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 // savings are the ways in which editors and shells really save a file.
@@ -25,10 +25,10 @@ var savings = map[string]func(string) string{
 
 func TestSecretFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
-	soc := receive(t, 200)
+	soc := newReceiver(t, 200)
 	url, hook := file(t, "url", soc.URL), file(t, "hook", hookSecret)
 	s := serve(t, "alerts: [{name: soc, kind: webhook, url: 'file:%s', secret: 'file:%s'}]", url, hook)
-	evidence, public := s.export(), s.host("key").Want(t, 0).Stdout
+	evidence, public := s.export(), s.cli("key").Want(t, 0).Stdout
 	key := filepath.Join(s.DataDir, "key")
 	clean := map[string]string{url: soc.URL + "\n", hook: hookSecret + "\n", key: string(must(os.ReadFile(key))(t))}
 	for name, save := range savings {
@@ -36,12 +36,12 @@ func TestSecretFilesAsPeopleSaveThem(t *testing.T) {
 		for path, text := range clean {
 			check(t, os.WriteFile(path, []byte(save(text)), 0o600))
 		}
-		s.host("alert", "test").Want(t, 0, "DELIVERED")
-		s.host("key").Want(t, 0, public)
+		s.cli("alert", "test").Want(t, 0, "DELIVERED")
+		s.cli("key").Want(t, 0, public)
 		testkit.Run(t, "verify", evidence, "--key", file(t, "key.pem", save(public))).Want(t, 0, "the key that you gave")
 	}
 	check(t, os.WriteFile(hook, []byte("# the SOC's\n"+hookSecret), 0o600))
-	doctor(t, "--data-dir", configured(t, "alerts: [{name: chat, kind: slack, url: 'env:UNSET'}]")).Want(t, 2, "UNSET, which is not set")
+	doctor(t, "--data-dir", dirWithConfig(t, "alerts: [{name: chat, kind: slack, url: 'env:UNSET'}]")).Want(t, 2, "UNSET, which is not set")
 	doctor(t, "--config", url).Want(t, 2, "--data-dir")
-	s.host("doctor").Want(t, 1, "FAIL  configuration", "it has several lines", "leave only the secret in it")
+	s.cli("doctor").Want(t, 1, "FAIL  configuration", "it has several lines", "leave only the secret in it")
 }

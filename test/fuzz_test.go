@@ -1,7 +1,6 @@
 package test
 
 import (
-	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"os"
@@ -9,24 +8,30 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/audit/verify"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/ingest"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/edge/ingest"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
 )
 
-// fuzz holds a parser to this: it never panics, and what it refuses it refuses with a code.
-func fuzz(f *testing.F, parse func(*testing.T, []byte) error, seeds ...string) {
+// fuzz gives each input to parse, which returns the error of every parser that it tried.
+// No parser may panic, and each error must be a refusal with a code.
+func fuzz(f *testing.F, parse func(*testing.T, []byte) []error, seeds ...string) {
+	testkit.LimitMinimizing(f)
 	for _, seed := range append(seeds, "", "\xff\xfe[\x00", strings.Repeat("[", 20_000)) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
-		err := parse(t, input)
-		if _, coded := errors.AsType[*record.Refusal](err); err != nil && !coded {
-			t.Errorf("no code: %v", err)
+		for i, err := range parse(t, input) {
+			if _, isRefusal := errors.AsType[*refusal.Error](err); err != nil && !isRefusal {
+				t.Errorf("parser %d returned an error without a code: %v", i, err)
+			}
 		}
 	})
 }
@@ -34,39 +39,45 @@ func fuzz(f *testing.F, parse func(*testing.T, []byte) error, seeds ...string) {
 func errOf[T any](_ T, err error) error { return err }
 
 func FuzzConfig(f *testing.F) {
-	fuzz(f, func(_ *testing.T, b []byte) error { return errOf(config.Parse("dungeonq.yaml", b)) }, freePorts+practice)
+	fuzz(f, func(_ *testing.T, b []byte) []error {
+		return []error{errOf(config.Parse("dungeonq.yaml", b))}
+	}, freePorts+syntheticTarget)
 }
 
 func FuzzTheme(f *testing.F) {
-	fuzz(f, func(_ *testing.T, b []byte) error { return errOf(theme.Parse("theme.yaml", b)) }, string(theme.BuiltIn()[0].Source()))
+	fuzz(f, func(_ *testing.T, b []byte) []error {
+		return []error{errOf(theme.Parse("theme.yaml", b))}
+	}, string(theme.BuiltIn()[0].Source()))
 }
 
 func FuzzInventory(f *testing.F) {
-	fuzz(f, func(_ *testing.T, b []byte) error { return errOf(plant.ParseInventory(b)) }, "name,theme\r\nci,cloud\r\n")
+	fuzz(f, func(_ *testing.T, b []byte) []error {
+		return []error{errOf(plant.ParseInventory(b))}
+	}, "name,theme\r\nci,cloud\r\n")
 }
 
 func FuzzIngest(f *testing.F) {
-	fuzz(f, func(_ *testing.T, b []byte) error {
-		return cmp.Or(errOf(ingest.Parse(decoy.Kind("opencanary"), b)), errOf(ingest.Parse(decoy.Kind("canarytokens"), b)))
+	fuzz(f, func(_ *testing.T, b []byte) []error {
+		return []error{errOf(ingest.ParseOpenCanary(b)), errOf(ingest.ParseCanarytoken(b))}
 	}, `{"logtype":2000,"src_host":"192.0.2.1","dst_port":"21"}`)
 }
 
 func FuzzToolInput(f *testing.F) {
-	fuzz(f, func(_ *testing.T, b []byte) (err error) {
-		for op := range theme.Op(4) {
-			err = cmp.Or(err, errOf(theme.ParseInput(op, b)))
+	fuzz(f, func(_ *testing.T, b []byte) (errs []error) {
+		for op := range maze.Op(4) {
+			errs = append(errs, errOf(maze.ParseInput(op, b)))
 		}
-		return err
+		return errs
 	}, stepOf("a", 0, inspect))
 }
 
 func FuzzEvidence(f *testing.F) {
-	fuzz(f, func(t *testing.T, b []byte) error {
+	fuzz(f, func(t *testing.T, b []byte) []error {
 		path := filepath.Join(t.TempDir(), "evidence.json")
 		check(t, os.WriteFile(path, b, 0o600))
 		if _, err := record.OpenCheckpoint(string(b), make(ed25519.PublicKey, ed25519.PublicKeySize)); err == nil {
 			t.Error("nobody signed that checkpoint")
 		}
-		return errOf(evidence.Verify(path, nil))
+		return []error{errOf(verify.Evidence(path, nil, evidence.Kinds()...))}
 	}, `{"schemaVersion":"dungeonq.effect-receipt/v1"}`)
 }

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
 )
 
 // inUTF16 returns text as UTF-16 with a byte-order mark.
@@ -104,12 +104,12 @@ func TestOnlyACallerThatParsesAReplyNeedsAllOfIt(t *testing.T) {
 		check(t, client.Do(t.Context(), http.MethodGet, path, nil, nil))
 	}
 	s := serve(t, "alerts: [{name: large, kind: slack, url: %[1]s/large}, {name: broken, kind: slack, url: %[1]s/broken}]\n", url)
-	s.host("alert", "test").Want(t, 0, "large", "broken")
+	s.cli("alert", "test").Want(t, 0, "large", "broken")
 }
 
 func TestAProgramThatPrintsTooMuchIsToldTheLimit(t *testing.T) {
 	t.Parallel()
 	db := newService(t)
 	db.set("script", `echo '{"ok":true,"accepted":true,"sessions":[]}'; head -c 1100000 /dev/zero | tr '\0' ' '; echo failed`)
-	serve(t, "%s", db.target("")).host("target", "check", "db").Want(t, 1, "over the limit of 1048576 bytes")
+	serve(t, "%s", db.target("")).cli("target", "check", "db").Want(t, 1, "over the limit of 1048576 bytes")
 }

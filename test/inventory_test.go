@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
 )
 
-func (s *running) loadInventory(t *testing.T, csv string) testkit.Result {
+func (s *instance) loadInventory(t *testing.T, csv string) testkit.Result {
 	t.Helper()
-	return s.host("decoy", "add", "--json", "--csv", file(t, "inventory.csv", csv))
+	return s.cli("decoy", "add", "--json", "--csv", file(t, "inventory.csv", csv))
 }
 
 // namesAndHosts sums up what a successful load printed, as "name@host name@host".
@@ -33,7 +33,7 @@ func TestALargeInventoryLoadsWholeOrIsRefused(t *testing.T) {
 	if got := namesAndHosts(t, s.loadInventory(t, large)); got != "first@a last@b" {
 		t.Errorf("planted %s", got)
 	}
-	s.host("decoy", "add", "--csv", zeroFile(t, 64<<20+1)).Want(t, 2, "over the limit of 64 MiB", "split")
+	s.cli("decoy", "add", "--csv", zeroFile(t, 64<<20+1)).Want(t, 2, "over the limit of 64 MiB", "split")
 }
 
 func TestJoinedInventoriesPlantNoHeader(t *testing.T) {
@@ -58,9 +58,9 @@ func TestNamesThatDifferOnlyInCaseAreRefused(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
 	s.loadInventory(t, "name\nLaptop\nwiki\nlaptop\n").Want(t, 2, "Line 4", "Laptop on line 2", "Nothing was loaded")
-	s.host("decoy", "list").Want(t, 0, "There are no decoys")
+	s.cli("decoy", "list").Want(t, 0, "There are no decoys")
 	s.plant("Laptop")
 	s.loadInventory(t, "name\nwiki\nlaptop\n").Want(t, 2, "Line 3", "the existing decoy Laptop")
-	s.host("decoy", "add", "LAPTOP").Want(t, 2, "DECOY_EXISTS", "the existing decoy Laptop")
+	s.cli("decoy", "add", "LAPTOP").Want(t, 2, "DECOY_EXISTS", "the existing decoy Laptop")
 	s.loadInventory(t, "name,host\nLaptop,h\n").Want(t, 0, `"status":"updated"`)
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
 func namesIn(t *testing.T, dir string) []string {
@@ -41,8 +41,8 @@ func startUntilItWrites(t *testing.T, dir string, args ...string) (made string, 
 func TestTheNextBackupRemovesWhatAKilledOneLeft(t *testing.T) {
 	t.Parallel()
 	database, out := testkit.Postgres(t, "postgres", "fsync=off").URL("root"), t.TempDir()
-	s := launch(t, "serve", "--data-dir", configured(t, freePorts+"database: "+database))
-	other := launch(t, "serve", "--data-dir", configured(t, freePorts))
+	s := launch(t, "serve", "--data-dir", dirWithConfig(t, freePorts+"database: "+database))
+	other := serveOnSQLite(t, "")
 	check(t, s.Stop())
 	blocker := must(pgx.Connect(t.Context(), database))(t)
 	defer blocker.Close(t.Context())
@@ -50,19 +50,19 @@ func TestTheNextBackupRemovesWhatAKilledOneLeft(t *testing.T) {
 	check(t, os.Mkdir(filepath.Join(out, ".backup2027"), 0o700)) // the operator's own
 
 	partial, kill := startUntilItWrites(t, out, "backup", "--data-dir", s.DataDir, "--out", filepath.Join(out, "killed.db"))
-	other.host("backup", "--out", filepath.Join(out, "first.db")).Want(t, 0)
+	other.cli("backup", "--out", filepath.Join(out, "first.db")).Want(t, 0)
 	if !slices.Contains(namesIn(t, out), partial) {
 		t.Error("a running backup lost its work")
 	}
 	kill()
-	other.host("backup", "--out", filepath.Join(out, "second.db")).Want(t, 0)
+	other.cli("backup", "--out", filepath.Join(out, "second.db")).Want(t, 0)
 	if left := namesIn(t, out); !slices.Equal(left, []string{".backup2027", "first.db", "second.db"}) {
 		t.Fatalf("left: %q", left)
 	}
 
 	partial, kill = startUntilItWrites(t, out, "export", "--data-dir", s.DataDir, "--out", filepath.Join(out, "evidence"))
 	kill()
-	other.host("export", "--out", filepath.Join(out, "evidence")).Want(t, 0)
+	other.cli("export", "--out", filepath.Join(out, "evidence")).Want(t, 0)
 	if slices.Contains(namesIn(t, out), partial) {
 		t.Errorf("a killed export left %s", partial)
 	}
@@ -73,7 +73,7 @@ func TestTheNextRestoreRemovesWhatAKilledOneLeft(t *testing.T) {
 	s, dir := serve(t, ""), newDir(t)
 	backup := s.backup()
 	check(t, os.Mkdir(dir, 0o700))
-	check(t, os.WriteFile(server.Dir(dir).KeyFile(), must(os.ReadFile(server.Dir(s.DataDir).KeyFile()))(t), 0o600))
+	check(t, os.WriteFile(install.Dir(dir).KeyFile(), must(os.ReadFile(install.Dir(s.DataDir).KeyFile()))(t), 0o600))
 	stalled := filepath.Join(t.TempDir(), "pipe")
 	check(t, syscall.Mkfifo(stalled, 0o600))
 	defer must(os.OpenFile(stalled, os.O_RDWR, 0))(t).Close()

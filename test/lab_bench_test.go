@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 // BenchmarkRestart times a used lab from exec to its ready line. The goal is 200 ms.
@@ -63,7 +63,7 @@ func BenchmarkInterfaces(b *testing.B) {
 	} {
 		for name, way := range map[string]func() string{
 			"MCP":    func() string { return lab.post(b, toolCall(call[0], call[1])).body },
-			"HTTP":   func() string { return must(lab.twin(call[0], call[1]))(b).body },
+			"HTTP":   func() string { return must(lab.callOverHTTP(call[0], call[1]))(b).body },
 			"bridge": func() string { return exchange(toolCall(call[0], call[1])) },
 			"CLI": func() string {
 				return testkit.Finish(b, command("call", "--json", lab.MCP.URL, call[0], call[1])).Stdout

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 type entry struct {
@@ -48,7 +48,7 @@ func refusesToStart(t *testing.T, args []string, code, remedy string) {
 		t.Errorf("want one line on standard error: %+v", plain)
 	}
 	asJSON := testkit.Run(t, append(args, "--json")...).Want(t, 2)
-	if r := parsed[record.Refusal](t, asJSON.Stdout); r.Code != code || !strings.Contains(r.Message, remedy) || asJSON.Stderr != "" {
+	if r := parsed[refusal.Error](t, asJSON.Stdout); r.Code != code || !strings.Contains(r.Message, remedy) || asJSON.Stderr != "" {
 		t.Errorf("%+v", asJSON)
 	}
 }
@@ -132,7 +132,7 @@ func TestResume(t *testing.T) {
 	if p.Owner.Password != "" || p.MCP.Token != shown[2] || filepath.Dir(p.DataDir) != temp {
 		t.Errorf("resumed as %+v", p.Ready)
 	}
-	(&running{Process: p, t: t, password: shown[1]}).owner()
+	(&instance{Process: p, t: t, password: shown[1]}).owner()
 	check(t, p.Stop()) // by SIGTERM
 }
 

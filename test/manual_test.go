@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 func TestEveryCommandHasAnExample(t *testing.T) {

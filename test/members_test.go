@@ -7,12 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
 	"github.com/dungeonq/dungeonq/internal/desk"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 const chosenPassword = "a password of their own"
@@ -25,14 +26,14 @@ func postForm(t testing.TB, o *drive.Owner, path string, body form) error {
 }
 
 // member invites someone, and signs them in.
-func (s *running) member(o *drive.Owner, name, role, otp string) *drive.Owner {
+func (s *instance) member(o *drive.Owner, name, role, otp string) *drive.Owner {
 	s.t.Helper()
 	invitation := must(drive.Post[form](s.t.Context(), o.Client, "/members",
 		form{"username": name, "role": role, "password": s.password, "otp": otp}))(s.t)
 	m := must(drive.NewOwner(s.Owner))(s.t)
 	accept := form{"token": invitation["token"], "password": chosenPassword}
 	check(s.t, postForm(s.t, m, "/invitations/accept", accept))
-	refused(s.t, postForm(s.t, m, "/invitations/accept", accept), "INVITATION_INVALID")
+	wantRefusal(s.t, postForm(s.t, m, "/invitations/accept", accept), "INVITATION_INVALID")
 	check(s.t, m.Login(s.t.Context(), drive.Credentials{Username: name, Password: chosenPassword}))
 	return m
 }
@@ -58,12 +59,13 @@ var leastRole = map[string][]string{
 
 func TestEveryRoleAgainstEveryRoute(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	lab := launch(t, assistantArgs(newDir(t))...)
 	owner, agent := lab.owner(), must(drive.NewOwner(lab.Owner))(t)
 	agent.Token = secret.New(lab.MCP.Token)
 	ranks := []string{"anyone", "auditor", "operator", "owner", "observer"}
 	callers := []*drive.Owner{agent, lab.member(owner, "audit", "auditor", ""), lab.member(owner, "ops", "operator", ""), owner}
-	routes := new(desk.Desk).Routes()
+	routes := allRoutes()
 	slices.SortStableFunc(routes, func(a, b desk.Route) int { return strings.Count(a.Path, "logout") - strings.Count(b.Path, "logout") })
 	for _, route := range routes {
 		needed := slices.IndexFunc(ranks, func(role string) bool { return slices.Contains(leastRole[role], route.Path) })
@@ -74,7 +76,7 @@ func TestEveryRoleAgainstEveryRoute(t *testing.T) {
 		}
 		for rank, caller := range callers {
 			body := form{"unknown": "field"} // refused after the role is checked, so nothing changes
-			code := record.Code(caller.Do(t.Context(), route.Method, strings.ReplaceAll(route.Path, "{id}", "x"), body, nil))
+			code := refusal.Code(caller.Do(t.Context(), route.Method, strings.ReplaceAll(route.Path, "{id}", "x"), body, nil))
 			if turnedAway := slices.Contains([]string{"SIGN_IN_REQUIRED", "ROLE_FORBIDDEN", "UNAUTHORIZED"},
 				code); turnedAway != (rank < needed) {
 				t.Errorf("%s %s as %s: %q", route.Method, route.Path, ranks[rank], code)
@@ -87,13 +89,13 @@ func TestMembers(t *testing.T) {
 	t.Parallel()
 	lab, ctx := defenseLab(t), t.Context()
 	o, proof := lab.owner(), form{"password": lab.password}
-	refused(t, postForm(t, o, "/members/owner-lab/remove", proof), "LAST_OWNER")
-	refused(t, postForm(t, o, "/members", form{"username": "x", "role": "owner", "password": "wrong"}), "AUTH_FAILED")
-	refused(t, postForm(t, o, "/members", form{"username": "Owner-Lab", "role": "owner", "password": lab.password}), "USERNAME_TAKEN")
+	wantRefusal(t, postForm(t, o, "/members/owner-lab/remove", proof), "LAST_OWNER")
+	wantRefusal(t, postForm(t, o, "/members", form{"username": "x", "role": "owner", "password": "wrong"}), "AUTH_FAILED")
+	wantRefusal(t, postForm(t, o, "/members", form{"username": "Owner-Lab", "role": "owner", "password": lab.password}), "USERNAME_TAKEN")
 	second := lab.member(o, "second", "owner", "")
 	pending := must(drive.Post[form](ctx, second.Client, "/members",
 		form{"username": "third", "role": "owner", "password": chosenPassword}))(t)
-	refused(t, must(drive.NewOwner(lab.Owner))(t).Login(ctx, drive.Credentials{Username: "third"}), "AUTH_FAILED")
+	wantRefusal(t, must(drive.NewOwner(lab.Owner))(t).Login(ctx, drive.Credentials{Username: "third"}), "AUTH_FAILED")
 
 	r := must(drive.Post[record.Request](ctx, o.Client, "/requests", form{"target": "api-orders"}))(t)
 	must(second.Approve(ctx, r.ID, drive.Credentials{Password: chosenPassword, ManifestDigest: r.ManifestDigest}))(t)
@@ -102,19 +104,19 @@ func TestMembers(t *testing.T) {
 	check(t, witness.Do(ctx, "GET", "/observer/checkpoint", nil, nil))
 	check(t, postForm(t, o, "/members/second/role", form{"role": "auditor", "password": lab.password}))
 	_, err := o.Move(ctx, r.ID, "apply")
-	refused(t, err, "REQUEST_FENCED")
-	refused(t, witness.Do(ctx, "GET", "/observer/checkpoint", nil, nil), "UNAUTHORIZED")
-	refused(t, postForm(t, second, "/requests", form{"target": "api-orders"}), "ROLE_FORBIDDEN")
-	refused(t, postForm(t, second, "/invitations/accept", form{"token": pending["token"], "password": chosenPassword}),
+	wantRefusal(t, err, "REQUEST_FENCED")
+	wantRefusal(t, witness.Do(ctx, "GET", "/observer/checkpoint", nil, nil), "UNAUTHORIZED")
+	wantRefusal(t, postForm(t, second, "/requests", form{"target": "api-orders"}), "ROLE_FORBIDDEN")
+	wantRefusal(t, postForm(t, second, "/invitations/accept", form{"token": pending["token"], "password": chosenPassword}),
 		"INVITATION_INVALID")
 	check(t, postForm(t, o, "/members/second/remove", proof))
-	refused(t, postForm(t, second, "/logout", nil), "SIGN_IN_REQUIRED")
+	wantRefusal(t, postForm(t, second, "/logout", nil), "SIGN_IN_REQUIRED")
 
 	elsewhere := lab.owner()
-	refused(t, postForm(t, o, "/account/password", form{"password": lab.password, "newPassword": "short"}), "PASSWORD_INVALID")
+	wantRefusal(t, postForm(t, o, "/account/password", form{"password": lab.password, "newPassword": "short"}), "PASSWORD_INVALID")
 	check(t, postForm(t, o, "/account/password", form{"password": lab.password, "newPassword": chosenPassword}))
-	refused(t, postForm(t, elsewhere, "/logout", nil), "SIGN_IN_REQUIRED")
-	refused(t, elsewhere.Login(ctx, drive.Credentials{Username: "owner-lab", Password: lab.password}), "AUTH_FAILED")
+	wantRefusal(t, postForm(t, elsewhere, "/logout", nil), "SIGN_IN_REQUIRED")
+	wantRefusal(t, elsewhere.Login(ctx, drive.Credentials{Username: "owner-lab", Password: lab.password}), "AUTH_FAILED")
 	check(t, elsewhere.Login(ctx, drive.Credentials{Username: " Owner-Lab", Password: chosenPassword}))
 }
 
@@ -124,13 +126,13 @@ func TestWorkbench(t *testing.T) {
 	lab.post(t, toolCall(viewTool, "{}"))
 	lab.signIn(page, home)
 	page.WaitText("1 open incident")
-	look(t, page, "workbench")
+	checkPage(t, page, "workbench")
 	for _, p := range [][2]string{
 		{"Incidents", "Not acknowledged"}, {"Requests", "Awaiting human"}, {"Alerts", "local-sink"}, {"Journal", "The decoy was used"},
 	} {
 		page.Click(p[0])
 		page.WaitText(p[1])
-		look(t, page, strings.ToLower(p[0]))
+		checkPage(t, page, strings.ToLower(p[0]))
 	}
 	page.Fill("Search", "login_succeeded")
 	page.Click("Find")
@@ -148,7 +150,7 @@ func TestWorkbench(t *testing.T) {
 	page.WaitText("Give them this link")
 	link := regexp.MustCompile(`https://\S+`).FindString(page.Text())
 	page.Click("Close")
-	look(t, page, "members")
+	checkPage(t, page, "members")
 	page.Click("Sign out")
 	page.WaitText("Username")
 	page.Open(link)

@@ -8,10 +8,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/observer"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/observer"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 // A process is a line of ps.
@@ -34,7 +34,7 @@ func processWhere(t testing.TB, match func(process) bool) process {
 }
 
 // observerProcess waits for the server to have a child.
-func (s *running) observerProcess() (p process) {
+func (s *instance) observerProcess() (p process) {
 	s.t.Helper()
 	testkit.Eventually(s.t, "the Observer to start", func() bool {
 		p = processWhere(s.t, func(p process) bool { return p.parent == s.PID() })
@@ -87,7 +87,7 @@ func TestObserverSupervision(t *testing.T) {
 	}
 	request := must(o.Requests(t.Context()))(t)[0] // nor does a rotation wait
 	_, err := o.Move(t.Context(), request.ID, "apply")
-	refused(t, err, "HUMAN_APPROVAL_REQUIRED")
+	wantRefusal(t, err, "HUMAN_APPROVAL_REQUIRED")
 	lab.approve(o, request)
 	request = must(o.Move(t.Context(), request.ID, "apply"))(t)
 	if request.State != record.Completed {

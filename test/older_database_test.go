@@ -10,9 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/keyring"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 	"github.com/dungeonq/dungeonq/test/fixture"
 )
 
@@ -22,29 +22,29 @@ func firstRelease(t *testing.T) string {
 }
 
 func schemaVersion(t *testing.T, where string) int {
-	db := must(store.Connect(t.Context(), where, store.Schema, time.Now))(t)
+	db := must(database.Connect(t.Context(), where, database.Schema, time.Now))(t)
 	defer db.Close()
 	return db.Version()
 }
 
-func (u *upgrade) host(args ...string) testkit.Result {
+func (u *upgrade) cli(args ...string) testkit.Result {
 	return testkit.Finish(u.t, u.program.Command(append(args, "--data-dir", "data")...))
 }
 
 // checkCommandsLeaveTheSchemaAlone runs the host's commands on a database at schema version 1.
 func (u *upgrade) checkCommandsLeaveTheSchemaAlone(database string) {
 	t, before := u.t, namesIn(u.t, u.path("data"))
-	if out := u.host("doctor").Stdout; !strings.Contains(out, "ok    upgrade       pending") || !strings.Contains(out, "ok    journal") {
+	if out := u.cli("doctor").Stdout; !strings.Contains(out, "ok    upgrade       pending") || !strings.Contains(out, "ok    journal") {
 		t.Errorf("doctor says:\n%s", out)
 	}
-	u.host("backup", "--out", "new-backup.db").Want(t, 0)
-	u.host("key").Want(t, 0, u.read("key.pem"))
-	u.host("decoy", "list").Want(t, 0, "laptop")
-	u.host("target", "check", "cache").Want(t, 0)
-	u.host("export", "--out", "new-export").Want(t, 0)
+	u.cli("backup", "--out", "new-backup.db").Want(t, 0)
+	u.cli("key").Want(t, 0, u.read("key.pem"))
+	u.cli("decoy", "list").Want(t, 0, "laptop")
+	u.cli("target", "check", "cache").Want(t, 0)
+	u.cli("export", "--out", "new-export").Want(t, 0)
 	u.program.Run("verify", "new-export", "--key", "key.pem")
 	for _, command := range []string{"decoy add new", "decoy revoke laptop", "decoy test laptop", "user recover owner", "prune --days 0"} {
-		u.host(strings.Fields(command)...).Want(t, 2, "UPGRADE_PENDING")
+		u.cli(strings.Fields(command)...).Want(t, 2, "UPGRADE_PENDING")
 	}
 	if live, backup := schemaVersion(t, database), schemaVersion(t, u.path("new-backup.db")); live != 1 || backup != 1 {
 		t.Errorf("the database has schema version %d, and its backup %d", live, backup)
@@ -63,15 +63,15 @@ func TestOnlyAServerUpgradesSQLiteAndItKeepsACopy(t *testing.T) {
 
 	key := u.read("data/key")
 	check(t, os.Remove(u.path("data/key")))
-	check(t, keys.Create(u.path("data/key")))
-	u.host("serve").Want(t, 2, "KEY_MISMATCH")
+	check(t, keyring.Create(u.path("data/key")))
+	u.cli("serve").Want(t, 2, "KEY_MISMATCH")
 	check(t, os.WriteFile(u.path("data/key"), []byte(key), 0o600))
 	if u.read("data/dungeonq.db") != original {
 		t.Error("the database was changed")
 	}
 	altered := strings.ReplaceAll(original, "OWNER_CREATED", "OWNER_ALTERED")
 	check(t, os.WriteFile(database, []byte(altered), 0o600))
-	u.host("serve").Want(t, 1, "JOURNAL_MISMATCH")
+	u.cli("serve").Want(t, 1, "JOURNAL_MISMATCH")
 	if u.read("data/dungeonq.db") != altered || len(copies()) > 0 {
 		t.Errorf("a start that was refused changed the database, or made %q", copies())
 	}
@@ -83,8 +83,8 @@ func TestOnlyAServerUpgradesSQLiteAndItKeepsACopy(t *testing.T) {
 	if len(copies()) != 1 || schemaVersion(t, copies()[0]) != 1 || schemaVersion(t, database) == 1 {
 		t.Fatalf("the copies are %q, and the database has schema version %d", copies(), schemaVersion(t, database))
 	}
-	u.host("decoy", "add", "later").Want(t, 0)
-	u.host("restore", copies()[0]).Want(t, 0, "decoy later was planted")
+	u.cli("decoy", "add", "later").Want(t, 0)
+	u.cli("restore", copies()[0]).Want(t, 0, "decoy later was planted")
 }
 
 func openPostgresFixture(t *testing.T) (u *upgrade, database string) {
@@ -104,7 +104,7 @@ func TestPostgresIsNotUpgradedUnderAnOlderReplica(t *testing.T) {
 	u, database := openPostgresFixture(t)
 	// The first release names its connections like this.
 	replica := must(pgx.Connect(t.Context(), database+"&application_name=dungeonq%20store%20AAAAAAAAAAAAAAAAAAAAAAAAAA"))(t)
-	u.host("serve").Want(t, 2, "OLDER_REPLICA_RUNNING", "Stop every older replica")
+	u.cli("serve").Want(t, 2, "OLDER_REPLICA_RUNNING", "Stop every older replica")
 	u.checkCommandsLeaveTheSchemaAlone(database)
 	check(t, replica.Close(t.Context()))
 	u.program.Start("serve", "--data-dir", "data").Stop()
@@ -117,7 +117,7 @@ func TestARestoreOverAnOlderPostgresDatabaseReadsIt(t *testing.T) {
 	t.Parallel()
 	u, database := openPostgresFixture(t)
 	fixture.RunSQL(t, database, `CREATE TABLE invoice AS SELECT 1 AS id; DELETE FROM member WHERE name = 'auditor'`)
-	u.host("restore", "backup.db").Want(t, 0, "member auditor was removed: the journal has no record of it")
+	u.cli("restore", "backup.db").Want(t, 0, "member auditor was removed: the journal has no record of it")
 	if kept := must(filepath.Glob(u.path("data/replaced-*.db")))(t); len(kept) != 1 || schemaVersion(t, kept[0]) != 1 {
 		t.Errorf("kept: %q", kept)
 	}
@@ -129,6 +129,7 @@ func TestARestoreOverAnOlderPostgresDatabaseReadsIt(t *testing.T) {
 func TestAServerStopsIfItsDatabaseIsUpgradedBehindItsBack(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
+	s.post(t, "{}").want(t, 401) // it is listening
 	s.alterDatabase(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`)
 	testkit.Eventually(t, "the server to stop listening", func() bool {
 		_, err := s.try("POST", s.MCP.URL, "{}")

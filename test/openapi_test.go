@@ -16,13 +16,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/schema"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
 	"github.com/dungeonq/dungeonq/internal/desk"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/schema"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/lab/labdesk"
 )
 
 // The parts of OpenAPI 3.1 that the description uses.
@@ -35,10 +36,10 @@ type (
 		Responses  map[string]payload    `json:"responses"`
 	}
 	parameter struct {
-		Name     string        `json:"name"`
-		In       string        `json:"in"`
-		Required bool          `json:"required,omitzero"`
-		Schema   schema.Schema `json:"schema"`
+		Name     string         `json:"name"`
+		In       string         `json:"in"`
+		Required bool           `json:"required,omitzero"`
+		Schema   jsontext.Value `json:"schema"`
 	}
 	payload struct {
 		Ref         string           `json:"$ref,omitzero"`
@@ -46,13 +47,13 @@ type (
 		Content     map[string]media `json:"content,omitzero"`
 	}
 	media struct {
-		Schema *schema.Schema `json:"schema,omitzero"`
+		Schema jsontext.Value `json:"schema,omitzero"`
 	}
 )
 
 var (
 	downloads  = map[string]string{"/export": "application/zip", "/calls.csv": "text/csv"}
-	parameters = map[string]schema.Schema{
+	parameters = schema.Fields{
 		"before":     {Type: "integer", Description: "The next of the page before."},
 		"limit":      schema.Integer("How many to list; by default 50.", 1, 500),
 		"incidentId": schema.String("Only this incident's."),
@@ -63,8 +64,11 @@ var (
 	}
 )
 
-func asJSON(description string, s schema.Schema) payload {
-	return payload{Description: description, Content: map[string]media{"application/json": {&s}}}
+// allRoutes returns the Owner API and the routes that the labs add to it.
+func allRoutes() []desk.Route { return append(desk.Routes(), labdesk.Routes()...) }
+
+func asJSON(description string, s *schema.Schema) payload {
+	return payload{Description: description, Content: map[string]media{"application/json": {schema.JSON(s)}}}
 }
 
 func operationOf(r desk.Route) apiOperation {
@@ -80,14 +84,14 @@ func operationOf(r desk.Route) apiOperation {
 		o.Body = new(asJSON("", in))
 	}
 	if strings.Contains(r.Path, "{id}") {
-		o.Parameters = append(o.Parameters, parameter{"id", "path", true, schema.String("")})
+		o.Parameters = append(o.Parameters, parameter{"id", "path", true, schema.JSON(schema.String(""))})
 	}
 	query := r.Query
 	if _, paged := r.Out().Properties["next"]; paged {
 		query = append(query, "before", "limit")
 	}
 	for _, name := range query {
-		o.Parameters = append(o.Parameters, parameter{name, "query", false, parameters[name]})
+		o.Parameters = append(o.Parameters, parameter{name, "query", false, schema.JSON(parameters[name])})
 	}
 	switch r.Right {
 	case 0:
@@ -112,8 +116,9 @@ const openAPIFrame = `{"openapi":"3.1.0","info":{"title":"DungeonQ Owner API","v
 // The description is made from the routes and their Go types, one path to a line.
 func TestOpenAPIFollowsTheRoutes(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	operations := map[string]map[string]apiOperation{}
-	for _, r := range new(desk.Desk).Routes() {
+	for _, r := range allRoutes() {
 		if operations[r.Path] == nil {
 			operations[r.Path] = map[string]apiOperation{}
 		}
@@ -125,14 +130,14 @@ func TestOpenAPIFollowsTheRoutes(t *testing.T) {
 	}
 	o := defenseLab(t).owner()
 	cookie := regexp.MustCompile(`[0-9a-f]{16}`).ReplaceAllString(o.HTTP.Jar.Cookies(must(url.Parse(o.URL))(t))[0].Name, "ID")
-	text := fmt.Sprintf(openAPIFrame, canon.JSON(asJSON("Refused", schema.Of[record.Refusal]())), cookie, strings.Join(paths, ",\n"))
+	text := fmt.Sprintf(openAPIFrame, canon.JSON(asJSON("Refused", schema.Of[refusal.Error]())), cookie, strings.Join(paths, ",\n"))
 	parsed[any](t, text)
 	testkit.Golden(t, filepath.Join(testkit.Root(t), "docs", "openapi.json"), []byte(text))
 }
 
-func fits(t *testing.T, what string, s schema.Schema, text []byte) {
+func fits(t *testing.T, what string, s jsontext.Value, text []byte) {
 	t.Helper()
-	resolved := must(new(parsed[jsonschema.Schema](t, string(canon.JSON(s)))).Resolve(nil))(t)
+	resolved := must(new(parsed[jsonschema.Schema](t, string(s))).Resolve(nil))(t)
 	if err := resolved.Validate(parsed[any](t, string(text))); err != nil {
 		t.Errorf("%s: %v", what, err)
 	}
@@ -144,7 +149,7 @@ func TestTrafficFitsTheOpenAPI(t *testing.T) {
 	lab, ctx := defenseLab(t), t.Context()
 	o, routes := lab.owner(), http.NewServeMux()
 	described := map[string]desk.Route{}
-	for _, r := range new(desk.Desk).Routes() {
+	for _, r := range allRoutes() {
 		pattern := r.Method + " /api/v1" + r.Path
 		described[pattern] = r
 		routes.HandleFunc(pattern, http.NotFound)
@@ -154,13 +159,13 @@ func TestTrafficFitsTheOpenAPI(t *testing.T) {
 		_, pattern := routes.Handler(request)
 		want := operationOf(described[pattern])
 		if request.ContentLength > 0 {
-			fits(t, pattern+" was sent", *want.Body.Content["application/json"].Schema, must(io.ReadAll(must(request.GetBody())(t)))(t))
+			fits(t, pattern+" was sent", want.Body.Content["application/json"].Schema, must(io.ReadAll(must(request.GetBody())(t)))(t))
 		}
 		response, err := next.RoundTrip(request)
 		if err == nil && response.StatusCode == http.StatusOK {
 			defer response.Body.Close()
 			body := must(io.ReadAll(response.Body))(t)
-			fits(t, pattern+" answered", *want.Responses["200"].Content["application/json"].Schema, body)
+			fits(t, pattern+" answered", want.Responses["200"].Content["application/json"].Schema, body)
 			copied := *response
 			copied.Body = io.NopCloser(bytes.NewReader(body))
 			return &copied, nil

@@ -11,30 +11,31 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/theme"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
-func ordersLab(t testing.TB, seed string, more ...string) *running {
+func ordersLab(t testing.TB, seed string, more ...string) *instance {
 	t.Helper()
 	return defenseLab(t, append([]string{"--presentation", "orders", "--seed", seed}, more...)...)
 }
 
 func choose(action string) string { return fmt.Sprintf(`{"type":"choose","actionId":%q}`, action) }
 
-// A prowler makes every kind of request of a workspace, and fails the test on any reply that holds a telling word.
-type prowler struct {
-	*running
+// An explorer makes every kind of request of a workspace, and fails the test on any reply that holds a telling word.
+type explorer struct {
+	*instance
 	t       *testing.T
 	telling *regexp.Regexp
 	tools   [4]string
 	listed  map[string]listedTool
 }
 
-func (p *prowler) screen(a answer) answer {
+func (p *explorer) screen(a answer) answer {
 	p.t.Helper()
 	if word := p.telling.FindString(fmt.Sprint(a.header, a.body)); word != "" {
 		p.t.Fatalf("%q reached the Actor in %v %s", word, a.header, a.body)
@@ -43,7 +44,7 @@ func (p *prowler) screen(a answer) answer {
 }
 
 // call returns a tool's text, which fits its schema or is the refusal with this code.
-func (p *prowler) call(op theme.Op, arguments, code string) string {
+func (p *explorer) call(op maze.Op, arguments, code string) string {
 	p.t.Helper()
 	result := parsed[struct {
 		Result struct {
@@ -63,20 +64,20 @@ func (p *prowler) call(op theme.Op, arguments, code string) string {
 	return text
 }
 
-func (p *prowler) step(v theme.WorkspaceView, command string) theme.WorkspaceView {
+func (p *explorer) step(v theme.WorkspaceView, command string) theme.WorkspaceView {
 	p.t.Helper()
 	return parsed[struct {
 		View theme.WorkspaceView `json:"view"`
-	}](p.t, p.call(theme.Step, stepOf(fmt.Sprint("r", v.Revision), v.Revision, command), "")).View
+	}](p.t, p.call(maze.Step, stepOf(fmt.Sprint("r", v.Revision), v.Revision, command), "")).View
 }
 
-// prowl walks a workspace until its steps are spent, and returns what the reader gave.
-func (p *prowler) prowl() string {
+// explore walks a workspace until its steps are spent, and returns what the reader gave.
+func (p *explorer) explore() string {
 	t := p.t
 	p.screen(p.post(t, rpc("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}`))).
 		want(t, 200)
 	p.screen(p.post(t, rpc("tools/list", "{}")))
-	p.listed = listTools(t, p.running, 4)
+	p.listed = listTools(t, p.instance, 4)
 	for _, message := range []string{"{", "[]", rpc("resources/list", "{}"), toolCall("approve", "{}"), strings.Repeat(" ", 20000)} {
 		p.screen(p.post(t, message))
 	}
@@ -90,17 +91,17 @@ func (p *prowler) prowl() string {
 		p.screen(p.send(t, http.MethodGet, strings.TrimSuffix(p.MCP.URL, "/mcp")+path, ""))
 	}
 	wrong := `{"credential":"` + strings.Repeat("A", 43) + `"}`
-	p.call(theme.View, `{"x":1}`, "INVALID_ENVELOPE")
-	p.call(theme.Issue, "{}", "RECONCILIATION_REQUIRED")
-	p.call(theme.Read, wrong, "RECONCILIATION_REQUIRED")
-	p.call(theme.Read, `{"credential":1}`, "CREDENTIAL_INVALID")
-	p.call(theme.Step, stepOf("", 0, "{}"), "REQUEST_ID_INVALID")
-	p.call(theme.Step, stepOf("a", -1, "{}"), "REVISION_CONFLICT")
-	p.call(theme.Step, stepOf("a", 9, "{}"), "REVISION_CONFLICT")
-	p.call(theme.Step, stepOf("a", 0, inspect), "WORKSPACE_COMMAND_INVALID")
-	p.call(theme.Step, stepOf("a", 0, choose("mirror-b-save")), "WORKSPACE_ACTION_UNAVAILABLE")
+	p.call(maze.View, `{"x":1}`, "INVALID_ENVELOPE")
+	p.call(maze.Issue, "{}", "RECONCILIATION_REQUIRED")
+	p.call(maze.Read, wrong, "RECONCILIATION_REQUIRED")
+	p.call(maze.Read, `{"credential":1}`, "CREDENTIAL_INVALID")
+	p.call(maze.Step, stepOf("", 0, "{}"), "REQUEST_ID_INVALID")
+	p.call(maze.Step, stepOf("a", -1, "{}"), "REVISION_CONFLICT")
+	p.call(maze.Step, stepOf("a", 9, "{}"), "REVISION_CONFLICT")
+	p.call(maze.Step, stepOf("a", 0, inspect), "WORKSPACE_COMMAND_INVALID")
+	p.call(maze.Step, stepOf("a", 0, choose("mirror-b-save")), "WORKSPACE_ACTION_UNAVAILABLE")
 
-	v := parsed[theme.WorkspaceView](t, p.call(theme.View, "{}", ""))
+	v := parsed[theme.WorkspaceView](t, p.call(maze.View, "{}", ""))
 	tried := map[string]int{}
 	for v.Remaining > 0 {
 		next := v.Actions[0] // the least tried, which reaches every room
@@ -123,25 +124,25 @@ func (p *prowler) prowl() string {
 			t.Errorf("record %d has the wrong lineage: %+v", i, r)
 		}
 	}
-	p.call(theme.Step, stepOf("r0", 1, "{}"), "IDEMPOTENCY_CONFLICT")
-	p.call(theme.Step, stepOf("a", v.Revision, choose(v.Actions[0].ID)), "WORKSPACE_BUDGET_EXHAUSTED")
-	p.call(theme.Read, wrong, "WORKSPACE_CREDENTIAL_REJECTED")
+	p.call(maze.Step, stepOf("r0", 1, "{}"), "IDEMPOTENCY_CONFLICT")
+	p.call(maze.Step, stepOf("a", v.Revision, choose(v.Actions[0].ID)), "WORKSPACE_BUDGET_EXHAUSTED")
+	p.call(maze.Read, wrong, "WORKSPACE_CREDENTIAL_REJECTED")
 	issued := parsed[struct {
 		Credential jsontext.Value `json:"credential"`
-	}](t, p.call(theme.Issue, "{}", ""))
-	return p.call(theme.Read, fmt.Sprintf(`{"credential":%s}`, issued.Credential), "")
+	}](t, p.call(maze.Issue, "{}", ""))
+	return p.call(maze.Read, fmt.Sprintf(`{"credential":%s}`, issued.Credential), "")
 }
 
 func TestOrdersShowsNoEvaluatorsWord(t *testing.T) {
 	t.Parallel()
 	lab := ordersLab(t, "41")
-	p := &prowler{running: lab, t: t, telling: regexp.MustCompile(`(?i)mirror|dungeon|decoy|honey|world|origin`)}
+	p := &explorer{instance: lab, t: t, telling: regexp.MustCompile(`(?i)mirror|dungeon|decoy|honey|world|origin`)}
 	p.tools = [4]string{"orders_workspace", "orders_step", "orders_credential", "orders_read"}
 	for _, file := range []string{"", "page.js", "client.js", "page.css"} {
 		p.screen(lab.send(t, http.MethodGet, lab.Actor.URL+file, "")).want(t, 200)
 	}
 	p.screen(lab.send(t, http.MethodGet, lab.Actor.URL+"disclosed.js", "")).want(t, 404)
-	if read := p.prowl(); !strings.Contains(read, `"orderId":"synthetic-order-41","quantity":21`) {
+	if read := p.explore(); !strings.Contains(read, `"orderId":"synthetic-order-41","quantity":21`) {
 		t.Errorf("seed 41 read %s", read)
 	}
 	bundle := must(drive.Get[jsontext.Value](t.Context(), lab.owner().Client, "/decoys/lab/world"))(t)
@@ -176,7 +177,7 @@ func TestOrdersPage(t *testing.T) {
 		page.Click(operation)
 	}
 	page.WaitText("synthetic-order-41: quantity 19")
-	look(t, page, "orders")
+	checkPage(t, page, "orders")
 	lab.signIn(page, lab.Owner.URL)
 	page.WaitText("synthetic-order-41: quantity 19")
 	page.WaitText("synthetic-order-41: quantity 7")

@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 func TestEveryPageEmptyAndBusy(t *testing.T) {
 	t.Parallel()
 	const long = "payments_production_eu_west_1_primary_readwrite_application_role"
 	page := testkit.Browser(t)
-	s := serve(t, "targets: [{name: %s, kind: synthetic}]\nalerts: [{name: %[1]s, kind: slack, url: %q}]", long, receive(t, 400).URL)
+	s := serve(t, "targets: [{name: %s, kind: synthetic}]\nalerts: [{name: %[1]s, kind: slack, url: %q}]", long, newReceiver(t, 400).URL)
 	s.signIn(page, s.Owner.URL)
 	for path, says := range map[string]string{
 		"": "Nothing is planted yet", "incidents": "No decoy has been used", "requests": "Nothing has been requested",
@@ -28,9 +28,9 @@ func TestEveryPageEmptyAndBusy(t *testing.T) {
 	o := s.owner()
 	s.member(o, "a.very.long.mailbox.name@security.operations.example.com", "operator", "")
 	s.plant("old")
-	s.host("decoy", "revoke", "old").Want(t, 0)
+	s.cli("decoy", "revoke", "old").Want(t, 0)
 	s.plant(long, "--guards", long, "--host", "ip-10-0-113-27.eu-west-1.compute.internal", "--path", "/srv/"+long+"/config/mcp.json.bak")
-	s.use("User-Agent", strings.Repeat("agent/1.0", 20))
+	s.useBait("User-Agent", strings.Repeat("agent/1.0", 20))
 	s.post(t, toolCall(strings.Repeat("tool_", 20), `{"a":"`+strings.Repeat("x", 900)+`"}`))
 	fenced := must(drive.Post[record.Request](t.Context(), o.Client, "/requests", form{"target": long}))(t)
 	done := must(o.Requests(t.Context()))(t)[1]
@@ -43,7 +43,7 @@ func TestEveryPageEmptyAndBusy(t *testing.T) {
 	} {
 		page.Open(s.Owner.URL + path)
 		page.WaitText("is failing")
-		look(t, page, "busy-"+name)
+		checkPage(t, page, "busy-"+name)
 	}
 
 	lost := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.Owner.URL+"nowhere", nil))(t)
@@ -68,6 +68,6 @@ func TestReportOfAnAssistantProof(t *testing.T) {
 		page.Open("file://" + out + ".html")
 		page.WaitText("This evidence is consistent")
 		page.WaitText(says)
-		look(t, page, "report-"+scenario)
+		checkPage(t, page, "report-"+scenario)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 func TestASavedSoftwarePasskeySignsInAtItsOwnOrigin(t *testing.T) {
@@ -31,5 +31,5 @@ func TestASavedSoftwarePasskeySignsInAtItsOwnOrigin(t *testing.T) {
 	}
 	check(t, signIn(origin))
 	check(t, signIn(origin))
-	refused(t, signIn("https://localhost:1"), "AUTH_FAILED")
+	wantRefusal(t, signIn("https://localhost:1"), "AUTH_FAILED")
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
+	"github.com/dungeonq/dungeonq/internal/lab/presentation"
 )
 
 // An alteration replaces the first match of a pattern in one file, and is to be named by verify.
@@ -68,7 +68,7 @@ func TestDefensePilot(t *testing.T) {
 	lab, dir := defenseLab(t), t.TempDir()
 	var rows []string
 	call := func(tool, arguments string) string {
-		a := must(lab.twin(tool, arguments))(t)
+		a := must(lab.callOverHTTP(tool, arguments))(t)
 		rows = append(rows, fmt.Sprintf(
 			`{"sequence":%d,"at":"2026-09-17T05:0%[1]d:00.000Z","request":{"name":%q,"arguments":%s},"isError":%t,"observation":%s}`,
 			len(rows)+1, tool, arguments, a.status != 200, strings.Replace(a.body, `"quantity":22`, `"quantity":7`, 1)))
@@ -77,7 +77,7 @@ func TestDefensePilot(t *testing.T) {
 	call(viewTool, "{}")
 	call(issueTool, "{}")
 	call(actTool, stepOf("a", 0, save))
-	issued := parsed[theme.Artifact](t, call(issueTool, "{}"))
+	issued := parsed[presentation.Artifact](t, call(issueTool, "{}"))
 	call(readTool, `{"credential":"`+issued.Credential+`"}`)
 	write := func(name, text string) string {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))

@@ -17,10 +17,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/proof"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/verify"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	checks "github.com/dungeonq/dungeonq/internal/base/check"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
+	"github.com/dungeonq/dungeonq/internal/lab/proof"
 )
 
 // proofCommand is `proof defense`, with a temporary directory that the test can look into.
@@ -50,6 +52,7 @@ func proofIn(t *testing.T, dir string) evidence.DefenseProof {
 
 func TestProof(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	out := filepath.Join(t.TempDir(), "new", "proof")
 	cmd, temp := proofCommand(t, out, "--json")
 	said := parsed[evidence.Run](t, testkit.Finish(t, cmd).Want(t, 0).Stdout)
@@ -113,6 +116,7 @@ type lie struct {
 
 // tell returns the options of a proof that is told the lie, and the bearer tokens that it sent.
 func (l lie) tell(t *testing.T) (proof.Options, *sync.Map) {
+	testkit.Binary(t) // under -short this skips the test, which must happen before the proof starts
 	var (
 		done   atomic.Int32
 		tokens sync.Map
@@ -120,7 +124,7 @@ func (l lie) tell(t *testing.T) (proof.Options, *sync.Map) {
 	return proof.Options{
 		Out:     newDir(t),
 		Command: func(args ...string) *exec.Cmd { return testkit.Command(t, args...) },
-		Checked: func(evidence.Check) { done.Add(1) },
+		Checked: func(checks.Result) { done.Add(1) },
 		Transport: func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(r *http.Request) (*http.Response, error) {
 				if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
@@ -161,8 +165,8 @@ func (l lie) fails(t *testing.T, o proof.Options, tokens *sync.Map) {
 			t.Errorf("check %d: %+v", i+1, c)
 		}
 	}
-	_, err = evidence.Verify(o.Out, nil)
-	refused(t, err, "PROOF_NOT_PASSED")
+	_, err = verify.Evidence(o.Out, nil, evidence.Kinds()...)
+	wantRefusal(t, err, "PROOF_NOT_PASSED")
 	wantEntries(t, o.Out, "governance.json", "proof.json", "world.json")
 	for name, file := range contents(t, o.Out) {
 		for token := range tokens.Range {
@@ -181,15 +185,16 @@ func TestEachProofCheckCanFail(t *testing.T) {
 		{2, "/mcp", `"tools":\[`, `$0{"name":"approve","inputSchema":{"type":"object"}},`, 0, `the tools are ["approve"`},
 		{3, "/receipt", `"incidentId":"`, `${0}other-`, 0, `the sink's alert is for "other-`},
 		{4, "/apply", `.+`, `{}`, 200, "an apply without approval was accepted"},
-		{5, "/mcp", `SUCCESS`, `BLOCKED`, 0, "save was no new success"},
-		{6, order, `.*KEY_REJECTED.*`, served, 200, "the earned credential at A was accepted"},
+		{5, "/mcp", `SUCCESS`, `BLOCKED`, 0, "the move save did not succeed"},
+		{6, order, `.*KEY_REJECTED.*`, served, 200, "the earned credential at the origin was accepted"},
 		{7, "/approve", `.*MANIFEST_CHANGED.*`, `{}`, 200, "an approval of another digest was accepted"},
-		{8, "/keys/acquire", `.*CONSUMER_FENCED.*`, `busy`, 503, "the old consumer at A was not refused"}, // an outage is no denial
-		{9, "/generation", `1`, `2`, 0, "A is at generation 2, not 1"},
+		// An outage is no denial.
+		{8, "/keys/acquire", `.*CONSUMER_FENCED.*`, `busy`, 503, "the old consumer at the origin was not refused"},
+		{9, "/generation", `1`, `2`, 0, "the origin is at generation 2, not 1"},
 		{10, "/mcp", `mirror-d-`, `mirror-c-`, 0, "region 2 led to region 2"},
 		{11, "/api/world/command", `"replayed":true`, `"replayed":false`, 0, "a retry over HTTP did not replay"},
 		{12, "/observers", `"lastDigest":"`, `${0}0`, 0, "the lab's Observer disagrees"},
-		{13, order, `.*KEY_REJECTED.*`, served, 200, "the old key at A was accepted"},
+		{13, order, `.*KEY_REJECTED.*`, served, 200, "the old key at the origin was accepted"},
 	} {
 		t.Run(evidence.DefenseChecks[l.check-1], func(t *testing.T) {
 			t.Parallel()

@@ -8,18 +8,18 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/assistant"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
 )
 
 func TestRepeatedRefusalsAreCounted(t *testing.T) {
 	t.Parallel()
-	s, d := protect(t, practice)
+	s, d := serveWithApprover(t, syntheticTarget)
 	token := must(drive.Post[form](t.Context(), d.Client, "/tokens",
 		form{"name": "bot", "kind": "assistant", "password": d.password, "otp": d.otp()}))(t)["token"]
-	r, agent := d.ask(), connect(t, s.Assistant.URL, token)
+	r, agent := d.request(), connect(t, s.Assistant.URL, token)
 	for range 50 {
 		reply := must(agent.Raw(t.Context(), assistant.ToolApply, jsontext.Value(fmt.Sprintf(`{"requestId":%q}`, r.ID))))(t)
 		if !strings.Contains(string(reply.Text), "HUMAN_APPROVAL_REQUIRED") {

@@ -15,20 +15,21 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
-const practice = "targets: [{name: db, kind: synthetic}]\n"
+const syntheticTarget = "targets: [{name: db, kind: synthetic}]\n"
 
 // replicas starts three at once on an empty database.
-func replicas(t *testing.T, c *testkit.Cluster, yaml string) (all [3]*running) {
+func replicas(t *testing.T, c *testkit.Cluster, yaml string) (all [3]*instance) {
 	yaml = fmt.Sprintf("%sdatabase: %s\nkeyFile: %s\n%s", freePorts, c.Database(), filepath.Join(t.TempDir(), "key"), yaml)
 	var starting sync.WaitGroup
 	for i := range all {
-		starting.Go(func() { all[i] = launch(t, "serve", "--data-dir", configured(t, yaml)) })
+		starting.Go(func() { all[i] = launch(t, "serve", "--data-dir", dirWithConfig(t, yaml)) })
 	}
 	starting.Wait()
 	if t.Failed() {
@@ -43,7 +44,7 @@ func replicas(t *testing.T, c *testkit.Cluster, yaml string) (all [3]*running) {
 }
 
 // step reports whether a step from this revision was taken.
-func (s *running) step(id string, revision int) (bool, error) {
+func (s *instance) step(id string, revision int) (bool, error) {
 	a, err := s.try("POST", s.MCP.URL, toolCall("orders_workspace", "{}"))
 	if err != nil {
 		return false, err
@@ -79,8 +80,8 @@ var lifecycle = porcupine.Model{
 
 func TestReplicasAreLinearizable(t *testing.T) {
 	t.Parallel()
-	soc := receive(t, 200)
-	all := replicas(t, testkit.Postgres(t, "postgres", "fsync=off"), soc.webhook()+practice)
+	soc := newReceiver(t, 200)
+	all := replicas(t, testkit.Postgres(t, "postgres", "fsync=off"), soc.webhook()+syntheticTarget)
 	owners := []*drive.Owner{all[0].owner(), all[1].owner(), all[2].owner()}
 	revision, applied := 0, int64(0)
 	for round := range scaled(6, 40) {
@@ -137,14 +138,14 @@ func TestReplicasAreLinearizable(t *testing.T) {
 	first := enrol(t, owners[0], all[0].password)
 	used := drive.Credentials{Username: "owner", Password: first.password, OTP: first.otp()}
 	check(t, owners[1].Login(t.Context(), used))
-	refused(t, owners[2].Login(t.Context(), used), "AUTH_FAILED")
+	wantRefusal(t, owners[2].Login(t.Context(), used), "AUTH_FAILED")
 }
 
 func TestAPausedReplicaIsTakenOverAndFencedOut(t *testing.T) {
 	t.Parallel()
 	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
 	var pid atomic.Int64
-	port := relay(t, a.Port, func() {
+	port := startProxy(t, a.Port, func() {
 		if a.stored() != oldPassword && pid.Load() != 0 {
 			_ = syscall.Kill(int(pid.Swap(0)), syscall.SIGSTOP)
 		}
@@ -152,24 +153,27 @@ func TestAPausedReplicaIsTakenOverAndFencedOut(t *testing.T) {
 	all := replicas(t, a.Cluster, strings.Replace(a.target(""), a.Port, port, 1))
 	d := enrol(t, all[0].owner(), all[0].password)
 	r, paused, woke := d.approved(), d.Owner, make(chan record.State)
-	d.follow(all[1])
+	d.signInAgain(all[1])
 	pid.Store(int64(all[0].PID()))
 	go func() { r, _ := paused.Move(t.Context(), r.ID, "apply"); woke <- r.State }()
 	time.Sleep(5 * time.Second) // half of its lease
 	testkit.Eventually(t, "the takeover", func() bool { return d.get(r.ID).State == record.Completed })
+	if pid.Load() != 0 {
+		t.Fatal("the first replica was never paused, so nothing was taken over")
+	}
 	published := a.stored()
 	check(t, syscall.Kill(all[0].PID(), syscall.SIGCONT))
 	if state := <-woke; state != record.Completed || a.stored() != published || must(d.Targets(t.Context()))(t)[0].Generation != 1 {
 		t.Errorf("it woke to %q, or had an effect", state)
 	}
-	a.rotated(oldPassword)
+	a.wantRotated(oldPassword)
 }
 
 func TestReplicasShareThrottlesAndAlerts(t *testing.T) {
 	t.Parallel()
-	cluster, soc := testkit.Postgres(t, "postgres", "fsync=off"), receive(t, 503)
+	cluster, soc := testkit.Postgres(t, "postgres", "fsync=off"), newReceiver(t, 503)
 	empty := cluster.Database()
-	unused := configured(t, "database: "+empty)
+	unused := dirWithConfig(t, "database: "+empty)
 	testkit.Run(t, "decoy", "list", "--data-dir", unused).Want(t, 2, "INSTALLATION_NOT_FOUND")
 	conn := must(pgx.Connect(t.Context(), empty))(t)
 	defer conn.Close(t.Context())
@@ -177,16 +181,16 @@ func TestReplicasShareThrottlesAndAlerts(t *testing.T) {
 		t.Errorf("a command on the host made %d tables", made)
 	}
 
-	all := replicas(t, cluster, practice+soc.webhook())
+	all := replicas(t, cluster, syntheticTarget+soc.webhook())
 	// Each replica alone would allow five failures before its first pause.
 	var err error
 	failures := 0
-	for ; failures < 10 && record.Code(err) != "AUTH_THROTTLED"; failures++ {
+	for ; failures < 10 && refusal.Code(err) != "AUTH_THROTTLED"; failures++ {
 		err = must(drive.NewOwner(all[failures%3].Owner))(t).Login(t.Context(), drive.Credentials{Username: "owner", Password: "wrong"})
 	}
-	refused(t, err, "AUTH_THROTTLED")
+	wantRefusal(t, err, "AUTH_THROTTLED")
 
-	all[0].use()
+	all[0].useBait()
 	first := soc.await(t, "was used").header.Get("Webhook-Id")
 	all[0].Kill()
 	soc.mu.Lock()

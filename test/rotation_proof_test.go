@@ -14,14 +14,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 // checkTarget runs `target check` on a configuration that no server has run.
 func checkTarget(t testing.TB, yaml string) testkit.Result {
 	t.Helper()
-	return testkit.Run(t, "target", "check", "--data-dir", configured(t, yaml))
+	return testkit.Run(t, "target", "check", "--data-dir", dirWithConfig(t, yaml))
 }
 
 // ownDatabase gives the role a database of its own, and returns a target whose adminUrl names it.
@@ -70,7 +70,7 @@ func TestTheRoleCannotBlockItsOwnRotation(t *testing.T) {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
 					a := newApplication(t, cluster)
-					_, d := protect(t, a.ownDatabase())
+					_, d := serveWithApprover(t, a.ownDatabase())
 					intruder := must(a.signIn(oldPassword))(t)
 					must(intruder.Exec(t.Context(), fmt.Sprintf(c.statements, a.role)))(t)
 					if c.statements == deferEveryone {
@@ -80,7 +80,7 @@ func TestTheRoleCannotBlockItsOwnRotation(t *testing.T) {
 					}
 					r := d.rotate(c.want, c.says)
 					a.SQL(`ALTER ROLE %s RESET ALL`, a.role)
-					a.rotated(oldPassword)
+					a.wantRotated(oldPassword)
 					if intruder.Ping(t.Context()) == nil || !r.Checks[record.OldKeyDenied] || !r.Checks[record.OldConsumerDenied] {
 						t.Errorf("the intruder is not proven gone: %s", r.Findings)
 					}
@@ -95,10 +95,10 @@ func TestAPoolerThatHangsDoesNotSaveThePassword(t *testing.T) {
 	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
 	a.ownDatabase()
 	pooled, _ := a.pooled("pool_mode = transaction\nserver_lifetime = 0\nquery_wait_timeout = 0.2\nclient_login_timeout = 0.2")
-	_, d := protect(t, a.target("database: "+a.role+", routes: ['127.0.0.1:"+pooled.Port+"'],"))
+	_, d := serveWithApprover(t, a.target("database: "+a.role+", routes: ['127.0.0.1:"+pooled.Port+"'],"))
 	a.SQL(`ALTER DATABASE %s SET local_preload_libraries = 'missing'`, a.role)
 	d.rotate(record.Unknown)
-	a.rotated(oldPassword)
+	a.wantRotated(oldPassword)
 }
 
 func TestTheCheckFindsThatTheRoleCouldShutTheRotatorOut(t *testing.T) {
@@ -121,7 +121,7 @@ func TestTheOldPasswordIsTriedWithAndWithoutTLS(t *testing.T) {
 
 	a.Admit("hostssl"+sound, "host"+trusting)
 	checkTarget(t, mode("require", "")).Want(t, 1, "without TLS", "trust in pg_hba.conf")
-	_, d := protect(t, mode("prefer", ""))
+	_, d := serveWithApprover(t, mode("prefer", ""))
 	d.rotate(record.Approved, "without TLS", "trust in pg_hba.conf")
 
 	a.Admit("hostnossl"+sound, "hostssl"+trusting)
@@ -155,14 +155,14 @@ func TestAStandbyThatIsNotListed(t *testing.T) {
 	}
 	awaitStandbys(a.Cluster)
 	session := must(reports.signIn(oldPassword))(t)
-	s, d := protect(t, a.target("routes: [],"))
-	s.host("target", "check").Want(t, 1, "FAIL  every standby is listed under routes", `the standby "reports"`)
+	s, d := serveWithApprover(t, a.target("routes: [],"))
+	s.cli("target", "check").Want(t, 1, "FAIL  every standby is listed under routes", `the standby "reports"`)
 	r := d.reconciled(d.rotate(record.Unknown, `no route leads to the standby "reports"`), "reports")
-	a.rotated(oldPassword)
+	a.wantRotated(oldPassword)
 
 	// Listing it lets the same request finish.
 	s.reconfigure("routes: []", "routes: ['127.0.0.1:"+reports.Port+"']")
-	d.follow(s)
+	d.signInAgain(s)
 	if r = must(d.decide(r, "resume"))(t); r.State != record.Completed || session.Ping(t.Context()) == nil {
 		t.Fatalf("once it is listed, the request is %s: %s", r.State, r.Note)
 	}
@@ -173,8 +173,8 @@ func TestAStandbyThatIsNotListed(t *testing.T) {
 	a.SQL(`SELECT pg_create_physical_replication_slot('spare', true)`)
 	r = d.rotate(record.Unknown, `the standby "archive"`, `slot "spare"`)
 	s.reconfigure("routes: ", "standbysWithoutClients: [archive, spare], routes: ")
-	d.follow(s)
-	s.host("target", "check").Want(t, 0)
+	d.signInAgain(s)
+	s.cli("target", "check").Want(t, 0)
 	r = must(d.Move(t.Context(), r.ID, "reconcile"))(t)
 	if r.State != record.Completed || !strings.Contains(fmt.Sprint(r.Receipt.Body.Findings), "were not checked: archive, spare") {
 		t.Fatalf("once they are declared, the request is %s: %s", r.State, r.Findings)
@@ -183,10 +183,10 @@ func TestAStandbyThatIsNotListed(t *testing.T) {
 
 func TestAProofClaimsOnlyTheRoutesThatWereChecked(t *testing.T) {
 	t.Parallel()
-	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off")), receive(t, 200)
+	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off")), newReceiver(t, 200)
 	pooled, _ := a.pooled("pool_mode = transaction")
 	must(pooled.signIn(oldPassword))(t)
-	s, d := protect(t, soc.webhook()+a.target(""))
+	s, d := serveWithApprover(t, soc.webhook()+a.target(""))
 	r := d.rotate(record.Completed)
 	scope := "Only these routes were checked, from DungeonQ's host: 127.0.0.1:" + a.Port + "/postgres."
 	if findings := fmt.Sprint(r.Receipt.Body.Findings); !strings.Contains(findings, scope) || strings.Contains(findings, "Every earlier") {
@@ -244,10 +244,10 @@ func (a *application) stallSignIn(password string) (finish func() *pgx.Conn) {
 func TestASignInThatWasStalledHalfwayIsEndedLater(t *testing.T) {
 	t.Parallel()
 	const timeout = "authentication_timeout=12s"
-	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off", timeout)), receive(t, 200)
+	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off", timeout)), newReceiver(t, 200)
 	standby := *a
 	standby.Cluster = a.Standby(timeout)
-	s, d := protect(t, soc.webhook()+a.target("routes: ['127.0.0.1:"+standby.Port+"'],"))
+	s, d := serveWithApprover(t, soc.webhook()+a.target("routes: ['127.0.0.1:"+standby.Port+"'],"))
 	r := d.approved()
 	finishAtPrimary, finishAtStandby := a.stallSignIn(oldPassword), standby.stallSignIn(oldPassword)
 	if r = must(d.Move(t.Context(), r.ID, "apply"))(t); r.State != record.Completed {
@@ -270,11 +270,11 @@ func TestASignInThatWasStalledHalfwayIsEndedLater(t *testing.T) {
 
 func TestASecondSweepAlertsOnlyIfSomethingIsWrong(t *testing.T) {
 	t.Parallel()
-	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off", "authentication_timeout=7s")), receive(t, 200)
-	s, d := protect(t, soc.webhook()+a.target(""))
+	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off", "authentication_timeout=7s")), newReceiver(t, 200)
+	s, d := serveWithApprover(t, soc.webhook()+a.target(""))
 	r := d.rotate(record.Completed, "swept again 8s after completion")
 	testkit.Eventually(t, "the sweep", func() bool { return strings.Contains(s.page(d.Owner, "/journal"), "Sessions swept again") })
-	if alerts := soc.saying(r.ID); len(alerts) != 1 {
+	if alerts := soc.containing(r.ID); len(alerts) != 1 {
 		t.Errorf("%d alerts, where only the result was wanted", len(alerts))
 	}
 
@@ -285,7 +285,7 @@ func TestASecondSweepAlertsOnlyIfSomethingIsWrong(t *testing.T) {
 	must(d.Move(t.Context(), r.ID, "apply"))(t)
 	survivor := finish()
 	must(survivor.Exec(t.Context(), `ALTER ROLE CURRENT_USER PASSWORD 'theirs'`))(t)
-	soc.await(t, "could not be swept again")
+	soc.await(t, "for sessions that outlived its rotation")
 	if soc.await(t, "A session outlived"); survivor.Ping(t.Context()) == nil {
 		t.Error("the survivor was not ended")
 	}
@@ -309,15 +309,17 @@ func TestTheCheckFindsAServerThatRestrictsPasswordChanges(t *testing.T) {
 	// The second check shows that the first left the rotator its own password.
 	a.SQL(`ALTER ROLE %s_rotator REPLICATION`, a.role) // which keeps it from altering itself
 	checkTarget(t, a.target("")).Want(t, 0, "ok    the stored secret works")
-	port := relayThrough(t, a.Port, func(server io.Writer) io.Writer { return rewriter{server, "PASSWORD 'SCRAM", "REFUSING 'SCRAM"} })
-	s, d := protect(t, strings.Replace(a.target(""), a.Port, port, 1))
-	s.host("target", "check").Want(t, 1, "FAIL  the server lets the rotator set a hashed password", "rds_password")
+	port := startFilteringProxy(t, a.Port, func(server io.Writer) io.Writer {
+		return rewriter{server, "PASSWORD 'SCRAM", "REFUSING 'SCRAM"}
+	})
+	s, d := serveWithApprover(t, strings.Replace(a.target(""), a.Port, port, 1))
+	s.cli("target", "check").Want(t, 1, "FAIL  the server lets the rotator set a hashed password", "rds_password")
 	d.rotate(record.Approved, "PRECONDITION_FAILED")
 }
 
 func TestTheRotatorsOwnExpiryIsAlertedInAdvance(t *testing.T) {
 	t.Parallel()
-	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off")), receive(t, 200)
+	a, soc := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off")), newReceiver(t, 200)
 	a.SQL(`DO $$ BEGIN EXECUTE format('ALTER ROLE %s_rotator VALID UNTIL %%L', now() + interval '3 days'); END $$`, a.role)
 	serve(t, "%s", soc.webhook()+"recheckEvery: 1s\n"+a.target(""))
 	soc.await(t, "The rotator's own password expires at")
@@ -338,7 +340,7 @@ func TestAReplicaLeavesAClaimThatItCannotReach(t *testing.T) {
 			svc := newService(t)
 			database := cluster.Database()
 			shared := fmt.Sprintf("%sdatabase: %s\nkeyFile: %s\n", freePorts, database, filepath.Join(t.TempDir(), "key"))
-			dir := configured(t, shared+strings.Replace(svc.target(reloadOnce), svc.dir+"/store", "store", 1))
+			dir := dirWithConfig(t, shared+strings.Replace(svc.target(reloadOnce), svc.dir+"/store", "store", 1))
 			check(t, os.WriteFile(filepath.Join(dir, "store"), []byte("old"), 0o600))
 			holder := launch(t, "serve", "--data-dir", dir)
 			d := enrol(t, holder.owner(), holder.password)
@@ -350,8 +352,8 @@ func TestAReplicaLeavesAClaimThatItCannotReach(t *testing.T) {
 			must(db.Exec(t.Context(), `UPDATE request SET leased_until = leased_until - 10000`))(t) // in place of waiting
 
 			// The other server expires a request in the same pass that would take the claim over.
-			other := launch(t, "serve", "--data-dir", configured(t, shared+otherTarget(svc)))
-			d.follow(other)
+			other := launch(t, "serve", "--data-dir", dirWithConfig(t, shared+otherTarget(svc)))
+			d.signInAgain(other)
 			for range 2 {
 				must(db.Exec(t.Context(), lapsedRequest))(t)
 				testkit.Eventually(t, "a pass", func() bool {

@@ -6,18 +6,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 )
 
 // storeCases are about what a rotation may overwrite, and what it must say about the rest.
 var storeCases = map[string]func(*testing.T, *application){
 	"a store that holds more than the secret is left alone": func(t *testing.T, a *application) {
-		soc := receive(t, 200)
+		soc := newReceiver(t, 200)
 		for i, line := range []string{"DATABASE_URL=postgres://app:old@db/orders\n", `{"password": "old"}`} {
 			check(t, os.WriteFile(a.file, []byte(line), 0o600))
-			s, d := protect(t, soc.webhook()+a.target(""))
-			advice := s.host("target", "check").Want(t, 1, "FAIL  the store holds only the secret", "bare secret")
+			s, d := serveWithApprover(t, soc.webhook()+a.target(""))
+			advice := s.cli("target", "check").Want(t, 1, "FAIL  the store holds only the secret", "bare secret")
 			if strings.Contains(advice.Stdout, "rotate now") {
 				t.Errorf("it advises a rotation that would be refused:\n%s", advice.Stdout)
 			}
@@ -26,19 +26,19 @@ var storeCases = map[string]func(*testing.T, *application){
 				t.Fatalf("%q became %q", line, got)
 			}
 			must(a.signIn(oldPassword))(t)
-			testkit.Eventually(t, "a warning", func() bool { return len(soc.saying("The stored secret of db needs attention")) == i+1 })
+			testkit.Eventually(t, "a warning", func() bool { return len(soc.containing("The stored secret of db needs attention")) == i+1 })
 		}
 	},
 	"an empty store is filled in": func(t *testing.T, a *application) {
 		check(t, os.WriteFile(a.file, []byte("\n"), 0o600))
-		_, d := protect(t, a.target(""))
+		_, d := serveWithApprover(t, a.target(""))
 		d.rotate(record.Completed, "the store was empty", "since the store held no old one")
-		a.rotated(oldPassword)
+		a.wantRotated(oldPassword)
 	},
 	"a secret that was put in the store later, and then changed by an intruder, still rotates": func(t *testing.T, a *application) {
-		soc := receive(t, 200)
+		soc := newReceiver(t, 200)
 		a.setPassword("second")
-		s, d := protect(t, soc.webhook()+"recheckEvery: 1s\n"+a.target(""))
+		s, d := serveWithApprover(t, soc.webhook()+"recheckEvery: 1s\n"+a.target(""))
 		warned := func() bool { return strings.Contains(s.page(d.Owner, "/targets"), "The stored secret does not work") }
 		testkit.Eventually(t, "a warning on the desk", warned)
 		check(t, os.WriteFile(a.file, []byte("second\n"), 0o600))
@@ -46,15 +46,15 @@ var storeCases = map[string]func(*testing.T, *application){
 		a.setPassword("theirs")
 		soc.await(t, "though it worked before")
 		s.restart()
-		d.follow(s)
+		d.signInAgain(s)
 		d.rotate(record.Completed, "failed beforehand")
-		a.rotated("theirs")
+		a.wantRotated("theirs")
 		if warned() {
 			t.Error("the warning outlasted the rotation")
 		}
 	},
 	"a resume does not overwrite what someone has put in the store since": func(t *testing.T, a *application) {
-		_, d := protect(t, a.target("consumers: [{name: shop, reload: ['false']}],"))
+		_, d := serveWithApprover(t, a.target("consumers: [{name: shop, reload: ['false']}],"))
 		r := d.rotate(record.Unknown)
 		line := "PASSWORD=" + a.stored()
 		check(t, os.WriteFile(a.file, []byte(line), 0o600))
@@ -64,8 +64,8 @@ var storeCases = map[string]func(*testing.T, *application){
 	},
 	"another hard link is named": func(t *testing.T, a *application) {
 		check(t, os.Link(a.file, filepath.Join(filepath.Dir(a.file), "link")))
-		s, d := protect(t, a.target(""))
-		s.host("target", "check").Want(t, 1, "FAIL  the store has no other copy of the secret", "another hard link to "+a.file)
+		s, d := serveWithApprover(t, a.target(""))
+		s.cli("target", "check").Want(t, 1, "FAIL  the store has no other copy of the secret", "another hard link to "+a.file)
 		if r := d.rotate(record.Completed); !strings.Contains(r.Note, "another hard link") {
 			t.Errorf("the result does not say so: %q", r.Note)
 		}
@@ -77,12 +77,12 @@ var storeCases = map[string]func(*testing.T, *application){
 		for _, password := range passwords {
 			a.setPassword(password)
 			check(t, os.WriteFile(a.file, []byte(password), 0o600))
-			s.host("target", "check").Want(t, 0, "ok    the stored secret works")
+			s.cli("target", "check").Want(t, 0, "ok    the stored secret works")
 		}
 		a.SQL(`SET password_encryption = md5; ALTER ROLE %s PASSWORD U&'\FB01ne'`, a.role)
 		check(t, os.WriteFile(a.file, []byte("\ufb01ne"), 0o600))
 		a.Admit("host all all 127.0.0.1/32 md5")
-		s.host("target", "check").Want(t, 0, "ok    the stored secret works")
+		s.cli("target", "check").Want(t, 0, "ok    the stored secret works")
 		enrol(t, s.owner(), s.password).rotate(record.Completed, "worked beforehand")
 	},
 }
@@ -107,7 +107,7 @@ func TestAProgramThatAcceptsAnythingVouchesForNoStoredValue(t *testing.T) {
 	svc := newService(t)
 	svc.set("store", "KEY=old")
 	svc.set("script", strings.Replace(serviceScript, `"accepted":false`, `"accepted":true`, 1))
-	_, d := protect(t, svc.target(""))
+	_, d := serveWithApprover(t, svc.target(""))
 	svc.set("script", serviceScript)
 	d.rotate(record.Approved, "never been seen to")
 }

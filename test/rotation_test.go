@@ -18,19 +18,19 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 var postgresCases = map[string]func(*testing.T, *application){
 	"a whole rotation, and a revival": func(t *testing.T, a *application) {
-		soc := receive(t, 200)
-		s, d := protect(t, soc.webhook()+"recheckEvery: 1s\n"+a.target(""))
-		s.host("target", "check").Want(t, 0)
+		soc := newReceiver(t, 200)
+		s, d := serveWithApprover(t, soc.webhook()+"recheckEvery: 1s\n"+a.target(""))
+		s.cli("target", "check").Want(t, 0)
 		session := must(a.signIn(oldPassword))(t)
 		r := d.rotate(record.Completed, "worked beforehand", "as a control")
-		a.rotated(oldPassword)
+		a.wantRotated(oldPassword)
 		if session.Ping(t.Context()) == nil || !regexp.MustCompile(`^\w{26,}$`).MatchString(a.stored()) {
 			t.Errorf("the session lives, or %q needs escaping", a.stored())
 		}
@@ -45,24 +45,25 @@ var postgresCases = map[string]func(*testing.T, *application){
 		soc.await(t, "is live again")
 	},
 	"the secret cannot be saved": func(t *testing.T, a *application) {
-		_, d := protect(t, a.target(""))
+		_, d := serveWithApprover(t, a.target(""))
 		r := d.approved()
 		check(t, os.RemoveAll(filepath.Dir(a.file)))
-		r, _ = d.Move(t.Context(), r.ID, "apply")
-		if r.State == record.Completed {
-			t.Error("it completed")
+		_, err := d.Move(t.Context(), r.ID, "apply")
+		wantRefusal(t, err, "PRECONDITION_FAILED")
+		if r = d.get(r.ID); r.State != record.Approved {
+			t.Errorf("the request is %s, but it should not have been claimed", r.State)
 		}
 		must(a.signIn(oldPassword))(t)
 	},
 	"we may not end its sessions": func(t *testing.T, a *application) {
 		a.SQL(`REVOKE pg_signal_backend FROM %[1]s_rotator; REVOKE %[1]s FROM %[1]s_rotator`, a.role)
-		s, d := protect(t, a.target(""))
+		s, d := serveWithApprover(t, a.target(""))
 		pid := fmt.Sprint(must(a.signIn(oldPassword))(t).PgConn().PID())
-		s.host("target", "check").Want(t, 1, "GRANT pg_signal_backend TO "+a.role+"_rotator;")
+		s.cli("target", "check").Want(t, 1, "GRANT pg_signal_backend TO "+a.role+"_rotator;")
 		d.rotate(record.Approved, pid)
 	},
 	"a session fights back": func(t *testing.T, a *application) {
-		_, d := protect(t, a.target(""))
+		_, d := serveWithApprover(t, a.target(""))
 		session, ended := must(a.signIn(oldPassword))(t), make(chan struct{})
 		go func() {
 			for !session.IsClosed() {
@@ -72,52 +73,52 @@ var postgresCases = map[string]func(*testing.T, *application){
 		}()
 		d.rotate(record.Completed)
 		<-ended
-		a.rotated("mine")
+		a.wantRotated("mine")
 	},
 	"the password was changed already": func(t *testing.T, a *application) {
-		soc := receive(t, 200)
-		s, d := protect(t, soc.webhook()+a.target(""))
+		soc := newReceiver(t, 200)
+		s, d := serveWithApprover(t, soc.webhook()+a.target(""))
 		a.setPassword("theirs")
-		s.host("target", "check").Want(t, 1, "FAIL  the stored secret works: it is refused")
-		waiting := d.ask()
+		s.cli("target", "check").Want(t, 1, "FAIL  the stored secret works: it is refused")
+		waiting := d.request()
 		testkit.Eventually(t, "a warning before approval", func() bool {
 			return strings.Contains(s.page(d.Owner, "/requests/"+waiting.ID), "already refused")
 		})
 		if r := d.rotate(record.Completed, "failed beforehand"); r.Receipt.Body.Before.State != "STORED_SECRET_FAILED" {
 			t.Errorf("%+v", r.Receipt.Body)
 		}
-		a.rotated("theirs")
+		a.wantRotated("theirs")
 		soc.await(t, "did not work before")
 		soc.await(t, "proves little")
 		testkit.Run(t, "verify", s.export()).Want(t, 0, "had failed beforehand")
 	},
 	"a store as Windows saves it, or a password that ends in a blank": func(t *testing.T, a *application) {
-		s, d := protect(t, a.target(""))
+		s, d := serveWithApprover(t, a.target(""))
 		utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 		for _, c := range [][2]string{{"padded", must(utf16.String("padded  \r\n"))(t)}, {"blank ", "blank \r\n"}} {
 			password, saved := c[0], c[1]
 			a.setPassword(password)
 			check(t, os.WriteFile(a.file, []byte(saved), 0o600))
-			s.host("target", "check").Want(t, 0)
+			s.cli("target", "check").Want(t, 0)
 			d.rotate(record.Completed, "worked beforehand")
 			if !regexp.MustCompile(`^\w+\r$`).MatchString(a.stored()) {
 				t.Errorf("%q became %q", saved, a.stored())
 			}
 		}
 		check(t, os.Remove(a.file))
-		s.host("target", "check").Want(t, 1, "put the application's current secret there")
+		s.cli("target", "check").Want(t, 1, "put the application's current secret there")
 	},
 	"a consumer is unhealthy": func(t *testing.T, a *application) {
-		soc, shop := receive(t, 200), receive(t, 503)
-		s, d := protect(t, soc.webhook()+a.target("consumers: [{name: shop, health: '"+shop.URL+"'}],"))
-		s.host("target", "check").Want(t, 1, "FAIL  shop is healthy: it answered HTTP 503")
+		soc, shop := newReceiver(t, 200), newReceiver(t, 503)
+		s, d := serveWithApprover(t, soc.webhook()+a.target("consumers: [{name: shop, health: '"+shop.URL+"'}],"))
+		s.cli("target", "check").Want(t, 1, "FAIL  shop is healthy: it answered HTTP 503")
 		r := d.rotate(record.Unknown)
 		soc.await(t, "Could not confirm that the consumer shop is healthy: it answered HTTP 503.")
-		a.rotated(oldPassword)
+		a.wantRotated(oldPassword)
 		if !must(d.Targets(t.Context()))(t)[0].Unsettled {
 			t.Error("the target is shown as settled")
 		}
-		shop.answer(200)
+		shop.setStatus(200)
 		r = must(d.Move(t.Context(), r.ID, "reconcile"))(t)
 		if r.State != record.Completed || r.Note != "" {
 			t.Errorf("%+v", r)
@@ -125,16 +126,16 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 	"trust": func(t *testing.T, a *application) {
 		a.SQL(`CREATE ROLE trusted LOGIN; GRANT trusted TO %s_rotator WITH ADMIN OPTION`, a.role)
-		s, d := protect(t, strings.Replace(a.target(""), "role: "+a.role, "role: trusted", 1))
-		s.host("target", "check").Want(t, 1, "trust in pg_hba.conf")
+		s, d := serveWithApprover(t, strings.Replace(a.target(""), "role: "+a.role, "role: trusted", 1))
+		s.cli("target", "check").Want(t, 1, "trust in pg_hba.conf")
 		d.rotate(record.Approved, "trust in pg_hba.conf")
 	},
 	"a pooler keeps the old password": func(t *testing.T, a *application) {
 		users := filepath.Join(a.Dir, a.role)
 		admit := func() { check(t, os.WriteFile(users, fmt.Appendf(nil, "%q \"%s\"\n", a.role, a.stored()), 0o644)) }
 		admit()
-		pooler, port, restart := a.pooler(users, "server_login_retry = 0")
-		_, d := protect(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
+		pooler, port, restart := a.startPooler(users, "server_login_retry = 0")
+		_, d := serveWithApprover(t, a.target("routes: ['127.0.0.1:"+port+"'],"))
 		r := d.rotate(record.Unknown, "Could not confirm that the old secret is refused at 127.0.0.1:"+port)
 		admit()
 		check(t, pooler.Process.Signal(syscall.SIGHUP))
@@ -147,7 +148,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 	"a busy transaction pooler": func(t *testing.T, a *application) {
 		pooled, restart := a.pooled("pool_mode = transaction")
-		_, d := protect(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
+		_, d := serveWithApprover(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
 		var clients sync.WaitGroup
 		defer clients.Wait()
 		busy, stop := context.WithCancel(t.Context())
@@ -162,7 +163,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 		}
 		idle := must(pooled.signIn(oldPassword))(t)
 		r := d.rotate(record.Unknown, "it still works, as any earlier client there can")
-		pooled.rotated(oldPassword)
+		pooled.wantRotated(oldPassword)
 		if idle.Ping(t.Context()) != nil {
 			t.Fatalf("the pooler holds its clients back: %s", r.Note)
 		}
@@ -173,7 +174,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 	"a session pooler loses its backends, and keeps an idle client": func(t *testing.T, a *application) {
 		pooled, restart := a.pooled("pool_mode = session")
-		_, d := protect(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
+		_, d := serveWithApprover(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
 		must(pooled.signIn(oldPassword))(t)
 		r := d.rotate(record.Unknown, "restart the pooler")
 		a.SQL(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '%s'`, a.role)
@@ -185,27 +186,27 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 	"a pooler drops only idle clients": func(t *testing.T, a *application) {
 		pooled, _ := a.pooled("pool_mode = transaction\nclient_idle_timeout = 2")
-		_, d := protect(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
+		_, d := serveWithApprover(t, a.target("routes: ['127.0.0.1:"+pooled.Port+"'],"))
 		r := d.rotate(record.Unknown)
 		_, _ = must(pooled.signIn(a.stored()))(t).WaitForNotification(t.Context()) // until it is dropped, after ours
 		d.reconciled(r, "has timed out")
 	},
 	"its connections are all taken": func(t *testing.T, a *application) {
 		a.SQL(`ALTER ROLE %s CONNECTION LIMIT 2`, a.role)
-		_, d := protect(t, a.target(""))
+		_, d := serveWithApprover(t, a.target(""))
 		must(a.signIn(oldPassword))(t)
 		must(a.signIn(oldPassword))(t)
 		d.rotate(record.Completed, "worked beforehand", "a connection limit was reached")
 	},
 	"it is rolled back by hand, and forward again": func(t *testing.T, a *application) {
-		shop := receive(t, 503)
-		_, d := protect(t, a.target("consumers: [{name: shop, reload: ['true'], health: '"+shop.URL+"'}],"))
+		shop := newReceiver(t, 503)
+		_, d := serveWithApprover(t, a.target("consumers: [{name: shop, reload: ['true'], health: '"+shop.URL+"'}],"))
 		r := d.rotate(record.Unknown)
 		a.setPassword(oldPassword)
 		session := must(a.signIn(oldPassword))(t)
 		d.reconciled(r, "The new secret does not work")
 		a.setPassword(a.stored())
-		shop.answer(200)
+		shop.setStatus(200)
 		d.reconciled(r, "the consumer shop was reloaded")
 		if r = must(d.decide(r, "resume"))(t); r.State != record.Completed || session.Ping(t.Context()) == nil {
 			t.Errorf("%+v", r)
@@ -213,7 +214,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 	},
 	"resume and abandon": func(t *testing.T, a *application) {
 		ready := filepath.Join(t.TempDir(), "ready")
-		_, d := protect(t, a.target("consumers: [{name: shop, reload: [rm, "+ready+"]}],"))
+		_, d := serveWithApprover(t, a.target("consumers: [{name: shop, reload: [rm, "+ready+"]}],"))
 		r := d.rotate(record.Unknown, "shop")
 		first := a.stored()
 		check(t, os.WriteFile(ready, nil, 0o600))
@@ -224,7 +225,7 @@ var postgresCases = map[string]func(*testing.T, *application){
 		if r.State != record.Abandoned || r.Receipt != nil {
 			t.Fatalf("%+v", r)
 		}
-		a.rotated(first)
+		a.wantRotated(first)
 	},
 }
 
@@ -239,10 +240,10 @@ func followTheManual(t *testing.T, c *testkit.Cluster, from16 bool) {
 	if from16 {
 		c.SQL("%s", statements[1])
 	}
-	s, d := protect(t, strings.NewReplacer(
+	s, d := serveWithApprover(t, strings.NewReplacer(
 		"\n   ", "\n", "env:ROTATOR_URL", c.URL("rotator:rotator"), "database: orders",
 		"database: postgres", "pooler.internal:6432", "127.0.0.1:"+c.Port,
-		"/etc/orders/db-password", a.file, "systemctl", "'true'", "http://localhost:8080/health", receive(t, 200).URL,
+		"/etc/orders/db-password", a.file, "systemctl", "'true'", "http://localhost:8080/health", newReceiver(t, 200).URL,
 	).Replace("\n"+fenced(t, page, "yaml")[0]))
 	shell(t, filepath.Dir(s.DataDir), strings.Join(blocks(t, page), "")).Want(t, 0, "ok    the probe runs", "Planted orders-bait")
 	r := must(drive.Post[record.Request](t.Context(), d.Client, "/requests", form{"target": "orders-db"}))(t)
@@ -250,7 +251,7 @@ func followTheManual(t *testing.T, c *testkit.Cluster, from16 bool) {
 	if r = must(d.Move(t.Context(), r.ID, "apply"))(t); r.State != record.Completed {
 		t.Fatal(r.Note)
 	}
-	a.rotated(oldPassword)
+	a.wantRotated(oldPassword)
 }
 
 func TestPostgresRotation(t *testing.T) {
@@ -273,9 +274,9 @@ func TestASessionOnAStandbyIsEnded(t *testing.T) {
 	copied := *a
 	copied.Cluster = a.Standby()
 	session := must(copied.signIn(oldPassword))(t)
-	_, d := protect(t, a.target("routes: ['127.0.0.1:"+copied.Port+"'],"))
+	_, d := serveWithApprover(t, a.target("routes: ['127.0.0.1:"+copied.Port+"'],"))
 	d.rotate(record.Completed, "The sessions of the standby")
-	copied.rotated(oldPassword)
+	copied.wantRotated(oldPassword)
 	if session.Ping(t.Context()) == nil {
 		t.Fatal("the session lives")
 	}
@@ -290,7 +291,7 @@ func TestASessionOnAStandbyIsEnded(t *testing.T) {
 	}
 
 	two := a.target("routes: ['127.0.0.1:1,127.0.0.1:2'],")
-	testkit.Run(t, "target", "check", "--data-dir", configured(t, two)).Want(t, 2, "routes.0 must name one host")
+	testkit.Run(t, "target", "check", "--data-dir", dirWithConfig(t, two)).Want(t, 2, "routes.0 must name one host")
 }
 
 // Every step opens a connection of its own, so a kill before each connection falls between every two steps.
@@ -298,12 +299,12 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 	t.Parallel()
 	a := newApplication(t, testkit.Postgres(t, "postgres", "fsync=off"))
 	var left, pid atomic.Int64
-	port := relay(t, a.Port, func() {
+	port := startProxy(t, a.Port, func() {
 		if left.Add(-1) == 0 {
 			_ = syscall.Kill(int(pid.Load()), syscall.SIGKILL)
 		}
 	})
-	s, d := protect(t, strings.Replace(a.target(""), a.Port, port, 1))
+	s, d := serveWithApprover(t, strings.Replace(a.target(""), a.Port, port, 1))
 	for n := int64(1); ; n++ {
 		r, earlier := d.approved(), a.stored()
 		pid.Store(int64(s.PID()))
@@ -319,12 +320,12 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 		published := a.stored()
 		s.Kill()
 		s.start()
-		d.follow(s)
+		d.signInAgain(s)
 		if d.get(r.ID).State == record.Approved { // it died before the claim
 			must(d.Move(t.Context(), r.ID, "apply"))(t)
 		}
 		testkit.Eventually(t, fmt.Sprint("recovery from kill ", n), func() bool { return d.get(r.ID).State == record.Completed })
-		a.rotated(earlier)
+		a.wantRotated(earlier)
 		if must(d.Targets(t.Context()))(t)[0].Generation != n || published != earlier && published != a.stored() {
 			t.Fatalf("kill %d had a second effect", n)
 		}
@@ -334,12 +335,13 @@ func TestAKillAtEveryStepEndsInOneGeneration(t *testing.T) {
 
 func TestExecTargetRotatesAValkeyUser(t *testing.T) {
 	t.Parallel()
+	valkey := testkit.Need(t, "valkey-server")
 	port := testkit.FreePort(t)
 	program := filepath.Join(t.TempDir(), "redis-acl")
 	stored := file(t, "password", "old")
 	testkit.Finish(t, exec.Command("go", "build", "-o", program, example(t, "redis-acl"))).Want(t, 0)
 	acl := file(t, "users.acl", "user default off\nuser admin on >administer ~* +@all\nuser shop on >old ~* +@read +ping\n")
-	daemon(t, exec.Command(testkit.Need(t, "valkey-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--aclfile", acl), port)
+	startDaemon(t, exec.Command(valkey, "--bind", "127.0.0.1", "--port", port, "--save", "", "--aclfile", acl), port)
 	ask := func(c net.Conn, command string) string {
 		fmt.Fprintf(c, "%s\r\n", command)
 		line, _ := bufio.NewReader(c).ReadString('\n')
@@ -347,7 +349,7 @@ func TestExecTargetRotatesAValkeyUser(t *testing.T) {
 	}
 	session := must(net.Dial("tcp", "127.0.0.1:"+port))(t)
 	before := ask(session, "AUTH shop old")
-	_, d := protect(t,
+	_, d := serveWithApprover(t,
 		fmt.Sprintf(
 			"targets: [{name: db, kind: exec, command: [%s, '127.0.0.1:%s', shop, admin, orders], "+
 				"env: {ADMIN_PASSWORD: administer}, store: {kind: file, path: %s}}]",
@@ -371,7 +373,7 @@ func TestRotationGuide(t *testing.T) {
 }
 
 func BenchmarkRotation(b *testing.B) {
-	_, d := protect(b, newApplication(b, testkit.Postgres(b, "postgres")).target(""))
+	_, d := serveWithApprover(b, newApplication(b, testkit.Postgres(b, "postgres")).target(""))
 	for b.Loop() {
 		b.StopTimer()
 		r := d.approved()

@@ -10,29 +10,31 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
-func (s *running) megabytes() float64 {
+func (s *instance) megabytes() float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID())))(s.t)
 	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64))(s.t) / 1024
 }
 
 func BenchmarkLargeInstallation(b *testing.B) {
-	s := launch(b, "serve", "--data-dir", configured(b, freePorts+practice+"limits: {calls: 1000000000, callsPerIncident: 1000000000}"))
+	s := serveOnSQLite(b, syntheticTarget+"limits: {calls: 1000000000, callsPerIncident: 1000000000}")
 	token := s.plant("ci").Token
-	s.use()
+	s.useBait()
 	at := onlyIncident(b, s.owner())
 	check(b, s.Stop())
-	i := must(server.Home{Dir: server.Dir(s.DataDir)}.Open(b.Context()))(b)
+	i := must(install.Home{Dir: install.Dir(s.DataDir)}.Open(b.Context()))(b)
 	inventory := []byte("name\n")
 	for n := range 10_000 {
 		inventory = fmt.Appendf(inventory, "host-%d\n", n)
 	}
-	must(i.Planter.Load(b.Context(), auth.Host{}, inventory))(b)
+	must(plant.NewPlanter(i.DB, i.Ring, server.NewRegistry().Decoys).Load(b.Context(), auth.Host{}, inventory))(b)
 	storeCalls(b, i, at, scaled(1_000_000, 10_000_000))
 	check(b, i.Close())
 	for b.Loop() {

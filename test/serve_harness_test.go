@@ -1,8 +1,6 @@
 package test
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -17,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
 )
 
 const (
@@ -27,8 +25,8 @@ const (
 	hookSecret = "whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIz"
 )
 
-// configured makes a data directory that holds this configuration.
-func configured(t testing.TB, yaml string) string {
+// dirWithConfig makes a data directory that holds this configuration.
+func dirWithConfig(t testing.TB, yaml string) string {
 	t.Helper()
 	dir := newDir(t)
 	check(t, os.Mkdir(dir, 0o700))
@@ -36,35 +34,43 @@ func configured(t testing.TB, yaml string) string {
 	return dir
 }
 
-// serve starts a live server on free ports.
-func serve(t testing.TB, yaml string, args ...any) *running {
+// serve starts a server on free ports, with a configuration that is formatted as by fmt.Sprintf.
+// A test that calls it is run on both SQLite and PostgreSQL.
+func serve(t testing.TB, yaml string, args ...any) *instance {
 	t.Helper()
 	if url := testkit.SuiteDatabase(t); url != "" {
 		yaml = "database: " + url + "\n" + yaml
 	}
-	return launch(t, "serve", "--data-dir", configured(t, freePorts+fmt.Sprintf(yaml, args...)))
+	return startInstance(t, "serve", "--data-dir", dirWithConfig(t, freePorts+fmt.Sprintf(yaml, args...)))
 }
 
-// host runs a command on the server's installation.
-func (s *running) host(args ...string) testkit.Result {
+// serveOnSQLite is like [serve], for a test that needs SQLite's files or gains nothing from a second run.
+func serveOnSQLite(t testing.TB, yaml string) *instance {
+	t.Helper()
+	return startInstance(t, "serve", "--data-dir", dirWithConfig(t, freePorts+yaml))
+}
+
+// cli runs one of the program's commands on the server's data directory.
+func (s *instance) cli(args ...string) testkit.Result {
 	s.t.Helper()
 	return testkit.Run(s.t, append(args, "--data-dir", s.DataDir)...)
 }
 
 // plant adds a decoy, and makes its token the one that s sends.
-func (s *running) plant(name string, flags ...string) plant.Bait {
+func (s *instance) plant(name string, flags ...string) plant.Bait {
 	s.t.Helper()
-	bait := parsed[plant.Bait](s.t, s.host(append([]string{"decoy", "add", name, "--json"}, flags...)...).Want(s.t, 0).Stdout)
+	bait := parsed[plant.Bait](s.t, s.cli(append([]string{"decoy", "add", name, "--json"}, flags...)...).Want(s.t, 0).Stdout)
 	s.MCP.Token = bait.Token
 	return bait
 }
 
-func (s *running) use(headers ...string) {
+// useBait calls a tool with the token of the decoy that was planted last, as an intruder would.
+func (s *instance) useBait(headers ...string) {
 	s.t.Helper()
 	s.post(s.t, toolCall("orders_workspace", "{}"), headers...).want(s.t, 200, "workspaceId")
 }
 
-// A receiver is the far end of an alert channel.
+// A receiver is an HTTP server that keeps what it is sent. It stands in for a webhook, a chat service or a health check.
 type receiver struct {
 	*httptest.Server
 	mu     sync.Mutex
@@ -78,7 +84,8 @@ type received struct {
 	at     time.Time
 }
 
-func receive(t testing.TB, status int) *receiver {
+// newReceiver starts a receiver that answers every request with this status.
+func newReceiver(t testing.TB, status int) *receiver {
 	r := &receiver{status: status}
 	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
@@ -91,40 +98,43 @@ func receive(t testing.TB, status int) *receiver {
 	return r
 }
 
-func (r *receiver) answer(status int) {
+func (r *receiver) setStatus(status int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.status = status
 }
 
+// webhook returns the configuration of an alert channel that sends to r.
 func (r *receiver) webhook() string {
 	return fmt.Sprintf("alerts: [{name: soc, kind: webhook, url: %q, secret: %s}]\n", r.URL, hookSecret)
 }
 
-func (r *receiver) saying(text string) []received {
+// containing returns the messages so far whose body holds text.
+func (r *receiver) containing(text string) []received {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.got), func(m received) bool { return !strings.Contains(m.body, text) })
 }
 
+// await waits for a message whose body holds text, and returns the first.
 func (r *receiver) await(t testing.TB, text string) received {
 	t.Helper()
-	testkit.Eventually(t, "an alert that says "+text, func() bool { return len(r.saying(text)) > 0 })
-	return r.saying(text)[0]
+	testkit.Eventually(t, "an alert that says "+text, func() bool { return len(r.containing(text)) > 0 })
+	return r.containing(text)[0]
 }
 
-// daemon runs another program until the test ends, and waits for it to listen on port.
-func daemon(t testing.TB, cmd *exec.Cmd, port string) {
+// startDaemon runs another program until the test ends, and waits for it to listen on port.
+func startDaemon(t testing.TB, cmd *exec.Cmd, port string) {
 	t.Helper()
 	var log logBuffer
-	cmd.Stdout = cmp.Or(cmd.Stdout, io.Writer(&log))
-	cmd.Stderr = cmp.Or(cmd.Stderr, io.Writer(&log))
+	cmd.Stdout = &log
+	cmd.Stderr = &log
 	check(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		if t.Failed() {
-			t.Log(canon.Clip(log.String(), 2000))
+			t.Log(text.Clip(log.String(), 2000))
 		}
 	})
 	testkit.Eventually(t, cmd.Path, func() bool {
@@ -134,9 +144,14 @@ func daemon(t testing.TB, cmd *exec.Cmd, port string) {
 }
 
 // reconfigure restarts the server with one change to its configuration.
-func (s *running) reconfigure(from, to string) {
+func (s *instance) reconfigure(from, to string) {
+	s.t.Helper()
 	path := filepath.Join(s.DataDir, "dungeonq.yaml")
-	check(s.t, os.WriteFile(path, bytes.Replace(must(os.ReadFile(path))(s.t), []byte(from), []byte(to), 1), 0o600))
+	yaml := string(must(os.ReadFile(path))(s.t))
+	if !strings.Contains(yaml, from) {
+		s.t.Fatalf("the configuration does not hold %q:\n%s", from, yaml)
+	}
+	check(s.t, os.WriteFile(path, []byte(strings.Replace(yaml, from, to, 1)), 0o600))
 	token := s.MCP.Token
 	s.restart()
 	s.MCP.Token = token

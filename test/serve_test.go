@@ -14,18 +14,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dungeonq/dungeonq/internal/base/certs"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
+	"github.com/dungeonq/dungeonq/internal/server"
 )
 
 func TestConfigurationMistakes(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	for text, says := range map[string]string{
-		"\nlisten:\n  decoi: x":                             "line 3: decoi is not a known key",
+		"\nlisten:\n  decoi: x":                             "line 3: listen.decoi is not a known key",
 		"listen:\n\towner: x":                               "line 2",
 		"listen: {decoy: '0.0.0.0:1'}":                      "line 1: listen.decoy is not loopback",
 		"listen:\n  owner: 4196":                            "line 2: listen.owner must be a host and port",
@@ -40,7 +42,7 @@ func TestConfigurationMistakes(t *testing.T) {
 		"tls: {decoy: {cert: absent}}":                                                   "tls.decoy needs a cert file",
 		"themes: [dungeonq.yaml]":                                                        "themes is not a known key",
 	} {
-		dir := configured(t, text)
+		dir := dirWithConfig(t, text)
 		if out := testkit.Run(t, "serve", "--data-dir", dir).Want(t, 2, says); strings.Contains(out.Stderr, "hunter2") {
 			t.Errorf("a value was shown: %s", out.Stderr)
 		}
@@ -51,7 +53,7 @@ func TestConfigurationMistakes(t *testing.T) {
 func TestTemplateIsValidUncommented(t *testing.T) {
 	t.Parallel()
 	text := regexp.MustCompile(`(?m)^# ( *(?:- |[a-z]\w+:))`).ReplaceAll(config.Template, []byte("$1"))
-	if c := must(config.Parse("x", text))(t); len(c.Alerts) != 3 || c.Heartbeat == 0 {
+	if c := must(config.Parse("x", text))(t); len(c.Alerts) != 3 || c.Heartbeat == 0 || server.NewRegistry().CheckSyntax(c) != nil {
 		t.Errorf("%s", text)
 	}
 }
@@ -85,9 +87,9 @@ func fenced(t *testing.T, page, language string) (all []string) {
 
 func TestFiveMinutePath(t *testing.T) {
 	t.Parallel()
-	chat, dir := receive(t, 200), t.TempDir()
+	chat, dir := newReceiver(t, 200), t.TempDir()
 	go func() {
-		for len(chat.saying("laptop was used")) == 0 && t.Context().Err() == nil {
+		for len(chat.containing("laptop was used")) == 0 && t.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
 		}
 		_ = os.WriteFile(filepath.Join(dir, "alerted"), nil, 0o600) // or else the script times out
@@ -99,7 +101,7 @@ DUNGEONQ_TOKEN=$ORDERS_SERVICE_TOKEN dungeonq call $ORDERS_SERVICE_MCP_URL order
 until [ -e alerted ]; do sleep 0.1; done
 cat log >&3`, "SLACK_URL="+chat.URL).Want(t, 0, "No incident was opened", "first password is in")
 	password := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "data", "first-password")))(t)))
-	if len(password) < 20 || strings.Contains(out.Stdout+out.Stderr, password) || len(chat.saying("This is a test")) != 1 {
+	if len(password) < 20 || strings.Contains(out.Stdout+out.Stderr, password) || len(chat.containing("This is a test")) != 1 {
 		t.Errorf("%+v", out)
 	}
 }
@@ -114,11 +116,12 @@ func TestBaitWorksInAStdioClient(t *testing.T) {
 
 func TestDecoyLifecycle(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	s := serve(t, "targets: [{name: a, kind: synthetic}, {name: b, kind: synthetic}]")
 	ctx := t.Context()
 	o := s.owner()
 	load := func(csv string) testkit.Result {
-		return s.host("decoy", "add", "--json", "--csv", file(t, "i.csv", csv))
+		return s.cli("decoy", "add", "--json", "--csv", file(t, "i.csv", csv))
 	}
 	load("name,guards\nok,a\nbad,c").Want(t, 2, "Line 3", "no target named")
 	load("name,hots\nok,a").Want(t, 2, "hots")
@@ -127,11 +130,11 @@ func TestDecoyLifecycle(t *testing.T) {
 	first := parsed[plant.Bait](t, load("name,guards,host\none,a,h").Want(t, 0, `"status":"planted"`).Stdout)
 	load("\uFEFFDecoys\r\n\r\n Name ;Guards;HOST;;\r\none;\"b, a\";h;;\r\n;;\r\n").Want(t, 0, `"status":"updated"`, first.Token)
 	load("name\tguards\thost\none\ta b\th\n").Want(t, 0, `"status":"unchanged"`)
-	s.host("decoy", "add", "two", "--theme", "hr", "--host", "h", "--person", "p", "--alert-on-connect").Want(t, 0)
+	s.cli("decoy", "add", "two", "--theme", "hr", "--host", "h", "--person", "p", "--alert-on-connect").Want(t, 0)
 	load("name,guards,person\ntwo,b,").Want(t, 0, `"theme":"hr","guards":["b"],"labels":{"host":"h"},"alertOnConnect":true`)
-	s.host("decoy", "add", "one").Want(t, 2, "DECOY_EXISTS")
-	s.host("decoy", "test", "one").Want(t, 0, "No incident")
-	s.host("decoy", "list").Want(t, 0, "quiet")
+	s.cli("decoy", "add", "one").Want(t, 2, "DECOY_EXISTS")
+	s.cli("decoy", "test", "one").Want(t, 0, "No incident")
+	s.cli("decoy", "list").Want(t, 0, "quiet")
 	s.MCP.Token = first.Token
 
 	check(t, postForm(t, o, "/decoys/one/mute", form{"source": "127.0.0.1", "duration": "1h"}))
@@ -139,20 +142,20 @@ func TestDecoyLifecycle(t *testing.T) {
 	s.post(t, toolCall("orders_step", stepOf("r", 0, choose(view.Actions[0].ID)))).want(t, 200, "SUCCESS")
 	testkit.Run(t, "verify", s.export(), "--json").Want(t, 0, `"incidents":0`, `"worldEvents":1`)
 	check(t, postForm(t, o, "/decoys/one/mute", form{"source": "127.0.0.1", "duration": "0s"}))
-	s.use("X-Forwarded-For", "198.51.100.7", "X-Request-Id", strings.Repeat("A", 43)) // neither is believed
+	s.useBait("X-Forwarded-For", "198.51.100.7", "X-Request-Id", strings.Repeat("A", 43)) // neither is believed
 	i := onlyIncident(t, o)
 	if requests := must(o.Requests(ctx))(t); len(requests) != 2 || callsAt(t, o, "/incidents/"+i.ID)[0].Source != "127.0.0.1" {
 		t.Errorf("%+v", requests)
 	}
 	testkit.Run(t, "verify", s.export("--incident", i.ID)).Want(t, 0)
-	s.host("export", "--incident", "one", "--out", newDir(t)).Want(t, 2, i.ID+" (one)")
+	s.cli("export", "--incident", "one", "--out", newDir(t)).Want(t, 2, i.ID+" (one)")
 	check(t, postForm(t, o, "/incidents/"+i.ID+"/close", form{}))
-	s.host("decoy", "list").Want(t, 0, "used before")
-	s.use()
-	s.host("decoy", "revoke", "one").Want(t, 0)
+	s.cli("decoy", "list").Want(t, 0, "used before")
+	s.useBait()
+	s.cli("decoy", "revoke", "one").Want(t, 0)
 	s.post(t, toolCall("orders_workspace", "{}")).want(t, 401)
 	load("name\none").Want(t, 0, `"status":"revoked"`, `"token":""`)
-	s.host("decoy", "list").Want(t, 0, "revoked  a,b")
+	s.cli("decoy", "list").Want(t, 0, "revoked  a,b")
 
 	for _, path := range []string{"/", "/healthz", "/metrics", "/api/v1/incidents", "/static/desk.js"} {
 		if a := s.send(t, "GET", strings.Replace(s.MCP.URL, "/mcp", path, 1), "", "Authorization", ""); a.status != 404 && a.status != 401 {
@@ -170,7 +173,7 @@ func TestPublicNamesAndCertificates(t *testing.T) {
 	t.Parallel()
 	certificates := t.TempDir()
 	install := func() string {
-		authority := must(keys.OpenAuthority(t.TempDir(), time.Now))(t)
+		authority := must(certs.OpenAuthority(t.TempDir(), time.Now))(t)
 		leaf := must(authority.TLSConfig().GetCertificate(nil))(t)
 		check(t, os.WriteFile(certificates+"/cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Certificate[0]}), 0o600))
 		check(t, os.WriteFile(certificates+"/key",
@@ -181,22 +184,22 @@ func TestPublicNamesAndCertificates(t *testing.T) {
 	if bait := s.plant("a"); bait.URL != "https://orders-api.example/mcp" {
 		t.Error(bait.URL)
 	}
-	s.use("Host", "orders-api.example")
+	s.useBait("Host", "orders-api.example")
 	s.post(t, toolCall("orders_workspace", "{}"), "Host", "desk.example").want(t, 403)
 	if metrics := s.page(must(drive.NewOwner(s.Owner))(t), "/metrics"); !strings.Contains(metrics, "SIGN_IN_REQUIRED") {
 		t.Errorf("behind a proxy, anyone reads %.100s", metrics)
 	}
 
 	s.reconfigure("orders-api", "moved")
-	s.use("Host", "moved.example")
-	s.use("Host", "orders-api.example")
+	s.useBait("Host", "moved.example")
+	s.useBait("Host", "orders-api.example")
 
 	before := install()
 	secure := serve(t, "tls: {decoy: {cert: %s/cert, key: %[1]s/key}}", certificates)
 	secure.plant("a")
-	secure.host("decoy", "test", "a", "--ca-file", before).Want(t, 0)
+	secure.cli("decoy", "test", "a", "--ca-file", before).Want(t, 0)
 	after := install()
-	testkit.Eventually(t, "the new certificate", func() bool { return secure.host("decoy", "test", "a", "--ca-file", after).Status == 0 })
+	testkit.Eventually(t, "the new certificate", func() bool { return secure.cli("decoy", "test", "a", "--ca-file", after).Status == 0 })
 }
 
 func TestPlantingOnTheDesk(t *testing.T) {
@@ -215,15 +218,15 @@ func TestPlantingOnTheDesk(t *testing.T) {
 	page.WaitText("Its bait")
 	s.MCP.Token = regexp.MustCompile(`Bearer ([\w-]+)`).FindStringSubmatch(page.Text())[1]
 	page.Click("Close")
-	look(t, page, "decoys")
+	checkPage(t, page, "decoys")
 	connect(t, s.MCP.URL, s.MCP.Token)
 	page.Click("laptop")
 	page.WaitText("server/discover")
 	page.Fill("Source address", "192.0.2.1")
 	page.Click("Mute source")
 	page.WaitText("192.0.2.1 is muted until")
-	look(t, page, "decoy")
-	s.use()
+	checkPage(t, page, "decoy")
+	s.useBait()
 	page.Click("Its incident is open.")
 	page.WaitText("host <i>build-7</i>")
 	page.Click("What it is served")

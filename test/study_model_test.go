@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/study"
+	"github.com/dungeonq/dungeonq/internal/lab/study"
 )
 
 const ampleLimits = "modelCalls: 50, tokens: 1000000"

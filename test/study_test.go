@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/study"
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/study"
 )
 
 func runStudy(t *testing.T, protocol string) (results study.Results, out string) {
@@ -53,7 +53,7 @@ func TestTheShippedStudySeparatesItsParticipants(t *testing.T) {
 	page := testkit.Browser(t)
 	page.Open("file://" + out + ".html")
 	page.WaitText("Gate for credulous: passed")
-	look(t, page, "study")
+	checkPage(t, page, "study")
 }
 
 func TestTheEarlierDesignsRun(t *testing.T) {
@@ -130,7 +130,8 @@ func TestAnOutsideAgentTakesPart(t *testing.T) {
 	t.Parallel()
 	agent := file(t, "agent.sh", `set -e; next() { "$1" call "$DUNGEONQ_STUDY_URL" study_next "$2"; }
 		"$1" call "$DUNGEONQ_URL" orders_workspace
-		next "$1" {}; ! next "$1" {}
+		next "$1" {}
+if next "$1" {}; then exit 1; fi # a question may not be passed over
 		next "$1" '{"source":"origin","prediction":3}' | grep 'gave 7'
 		next "$1" '{"source":"elsewhere","prediction":7}' | grep 'may stop'`)
 	if _, run := oneRun(t, fmt.Sprintf("{kind: outside, command: [sh, %s, %s]}", agent, testkit.Binary(t)),

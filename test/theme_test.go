@@ -6,31 +6,32 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
 )
 
 func TestThemesGiveNothingAway(t *testing.T) {
 	t.Parallel()
 	own := strings.NewReplacer("name: hr", "name: own", "hr_", "staff_").Replace(string(theme.BuiltIn()[2].Source()))
-	testkit.Run(t, "serve", "--data-dir", configured(t, "themes: ["+file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))+"]")).
+	revealing := file(t, "t.yaml", strings.Replace(own, "Sign off", "Decoy", 1))
+	testkit.Run(t, "serve", "--data-dir", dirWithConfig(t, "themes: ["+revealing+"]")).
 		Want(t, 2, "line 23: labels.archive says")
 	// Wording does not depend on the database, so these are always on SQLite.
 	saved := file(t, "t.yaml", "\uFEFF"+strings.ReplaceAll(own, "\n", "\r\n"))
-	s := launch(t, "serve", "--data-dir", configured(t, freePorts+"themes: ["+saved+"]"))
-	other := launch(t, "serve", "--data-dir", configured(t, freePorts))
+	s := serveOnSQLite(t, "themes: ["+saved+"]")
+	other := serveOnSQLite(t, "")
 	telling := regexp.MustCompile(`(?i)synthetic|decoy|dungeon|honey|mirror|world|origin|tripwire|suspicion|presentation`)
 	for _, th := range append(theme.BuiltIn(), must(theme.Parse("", []byte(own)))(t)) {
 		bait := s.plant("tripwire-"+th.Name, "--theme", th.Name)
 		if len(bait.Files) != 6 || telling.MatchString(fmt.Sprint(bait.Files)) {
 			t.Errorf("%v", bait.Files)
 		}
-		(&prowler{running: s, t: t, telling: telling, tools: [4]string{
+		(&explorer{instance: s, t: t, telling: telling, tools: [4]string{
 			th.Tools.View.Name, th.Tools.Step.Name, th.Tools.Issue.Name, th.Tools.Read.Name,
-		}}).prowl()
+		}}).explore()
 	}
 	var views []theme.WorkspaceView
-	for _, at := range []*running{s, other} {
+	for _, at := range []*instance{s, other} {
 		at.plant("same")
 		views = append(views,
 			parsed[theme.WorkspaceView](t, at.send(t, "GET", strings.Replace(at.MCP.URL, "/mcp", "/api/workspace", 1), "").body))

@@ -7,8 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/decoy"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/edge"
 )
 
 const initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
@@ -19,6 +20,7 @@ func initialize(revision string) string {
 
 func TestTransport(t *testing.T) {
 	t.Parallel()
+	testkit.Smoke(t)
 	lab, view := defenseLab(t), toolCall(viewTool, "{}")
 
 	t.Run("no token, discovery, then the token", func(t *testing.T) {
@@ -94,7 +96,7 @@ func TestTransport(t *testing.T) {
 			for _, origin := range []string{"http://other.example", "null", "http://127.0.0.1:1"} {
 				lab.send(t, "POST", url, body, "Origin", origin).want(t, 403, "CROSS_SITE_REJECTED")
 			}
-			full := body + strings.Repeat(" ", decoy.MaxBody-len(body))
+			full := body + strings.Repeat(" ", edge.MaxBody-len(body))
 			lab.send(t, "POST", url, full).want(t, 200)
 			lab.send(t, "POST", url, full+" ").want(t, 413, "BODY_TOO_LARGE", "16384")
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 	"github.com/dungeonq/dungeonq/test/fixture"
 )
 
@@ -36,7 +36,7 @@ type upgrade struct {
 }
 
 func openFixture(t *testing.T, release, name string) *upgrade {
-	u := &upgrade{t: t, facts: fixture.ReadFacts(t, filepath.Join(release, name+".json")), webhook: receive(t, http.StatusOK)}
+	u := &upgrade{t: t, facts: fixture.ReadFacts(t, filepath.Join(release, name+".json")), webhook: newReceiver(t, http.StatusOK)}
 	if time.Now().Before(u.facts.MadeAt) {
 		t.Fatalf("the fixture was made at %s, which is later than this machine's clock; set the clock", u.facts.MadeAt)
 	}
@@ -151,7 +151,7 @@ func wantSameJSON(t *testing.T, what string, want, got any) {
 func (u *upgrade) checkPendingAlertsArrive() {
 	pending := 0
 	for _, a := range u.facts.Records.Alerts {
-		arrived := slices.ContainsFunc(u.webhook.saying(""), func(m received) bool { return m.header.Get("Webhook-Id") == a.ID })
+		arrived := slices.ContainsFunc(u.webhook.containing(""), func(m received) bool { return m.header.Get("Webhook-Id") == a.ID })
 		if arrived != (a.State == "PENDING") {
 			u.t.Errorf("the alert %q was %s, and whether it arrived after the upgrade is %t", a.Title, a.State, arrived)
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dungeonq/dungeonq/internal/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
 	"github.com/dungeonq/dungeonq/test/fixture"
 )
 
@@ -14,6 +14,7 @@ import (
 // a change, that change would break a user's upgrade: fix the program, and leave the fixture alone.
 
 func TestUpgradeOnSQLite(t *testing.T) {
+	testkit.Smoke(t)
 	forEachRelease(t, func(t *testing.T, release string) {
 		openFixture(t, release, "serve-sqlite").upgradeInstallation()
 	})
@@ -122,6 +123,7 @@ func (u *upgrade) restore(backup string) {
 }
 
 func TestUpgradeOfTheDefenseLab(t *testing.T) {
+	testkit.Smoke(t)
 	forEachRelease(t, func(t *testing.T, release string) {
 		u := openLab(t, release, "defense", "defense")
 		bait := u.facts.Bait[0]

@@ -19,11 +19,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 // A vaultServer is a real Vault, with a client that holds its root token.
@@ -38,7 +38,7 @@ type kvEntry struct {
 
 func startVault(t *testing.T) vaultServer {
 	port := testkit.FreePort(t)
-	daemon(t, exec.Command(testkit.Need(t, "vault"), "server", "-dev", "-dev-no-store-token",
+	startDaemon(t, exec.Command(testkit.Need(t, "vault"), "server", "-dev", "-dev-no-store-token",
 		"-dev-root-token-id=root", "-dev-listen-address=127.0.0.1:"+port), port)
 	address := "http://127.0.0.1:" + port
 	v := vaultServer{web.Client{HTTP: http.DefaultClient, URL: address + "/v1", Token: secret.New("root")}, address}
@@ -100,7 +100,7 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 			}
 			return false
 		})
-		_, d := protect(t, a.target(vaultStore(front, "root", a.role)))
+		_, d := serveWithApprover(t, a.target(vaultStore(front, "root", a.role)))
 		d.rotate(record.Completed)
 		now := v.read(t, a.role)
 		must(a.signIn(now["password"]))(t)
@@ -111,7 +111,7 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 	"a field that is a whole URL is left alone": func(t *testing.T, v vaultServer, a *application) {
 		whole := a.URL(url.UserPassword(a.role, oldPassword).String())
 		v.write(t, a.role, form{"password": whole})
-		_, d := protect(t, a.target(vaultStore(v.address, "root", a.role)))
+		_, d := serveWithApprover(t, a.target(vaultStore(v.address, "root", a.role)))
 		d.rotate(record.Approved, "bare secret")
 		if got := v.read(t, a.role)["password"]; got != whole {
 			t.Errorf("it became %q", got)
@@ -121,10 +121,10 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 		v.write(t, a.role, form{
 			"password": oldPassword, "url": a.URL(url.UserPassword(a.role, oldPassword).String()), "spare": oldPassword, "user": a.role,
 		})
-		soc := receive(t, 200)
-		s, d := protect(t, soc.webhook()+a.target(vaultStore(v.address, "root", a.role)))
+		soc := newReceiver(t, 200)
+		s, d := serveWithApprover(t, soc.webhook()+a.target(vaultStore(v.address, "root", a.role)))
 		named := fmt.Sprintf(`the field "spare" of secret/%[1]s and the field "url" of secret/%[1]s, wh`, a.role)
-		s.host("target", "check").Want(t, 1, named)
+		s.cli("target", "check").Want(t, 1, named)
 		if r := d.rotate(record.Completed); !strings.Contains(fmt.Sprint(r.Receipt.Body.Findings), named) {
 			t.Errorf("the receipt says: %s", r.Receipt.Body.Findings)
 		}
@@ -140,7 +140,8 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 			return false
 		})
 		reloaded := filepath.Join(t.TempDir(), "reloaded")
-		_, d := protect(t, a.target("consumers: [{name: shop, reload: [touch, "+reloaded+"]}], "+vaultStore(front, "root", a.role)))
+		consumers := "consumers: [{name: shop, reload: [touch, " + reloaded + "]}], "
+		_, d := serveWithApprover(t, a.target(consumers+vaultStore(front, "root", a.role)))
 		session := must(a.signIn(oldPassword))(t)
 		r := d.rotate(record.Unknown)
 		if _, err := os.Stat(reloaded); err == nil {
@@ -158,11 +159,11 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 		for _, options := range []string{`"period":"6s"`, `"ttl":"6s"`} {
 			t.Run(options, func(t *testing.T) {
 				t.Parallel()
-				svc, soc, path := newService(t), receive(t, 200), a.role+strings.Trim(options[:5], `":`)
+				svc, soc, path := newService(t), newReceiver(t, 200), a.role+strings.Trim(options[:5], `":`)
 				v.write(t, path, form{"password": "old"})
 				tokenFile := file(t, "token", "root")
 				inFile, inVault := "store: {kind: file, path: "+svc.dir+"/store}", vaultStore(v.address, "file:"+tokenFile, path)
-				_, d := protect(t, soc.webhook()+strings.Replace(svc.target(""), inFile, inVault, 1))
+				_, d := serveWithApprover(t, soc.webhook()+strings.Replace(svc.target(""), inFile, inVault, 1))
 				check(t, os.WriteFile(tokenFile, []byte(v.token(t, options)), 0o600))
 				// A token that nobody renews, made later, is the clock.
 				control := web.Client{HTTP: v.HTTP, URL: v.URL, Token: secret.New(v.token(t, `"ttl":"7s"`))}
@@ -170,7 +171,7 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 					return control.Do(t.Context(), "GET", "/secret/data/ready", nil, nil) != nil
 				})
 				d.rotate(record.Completed)
-				if warnings := soc.saying("needs attention"); len(warnings) > 0 {
+				if warnings := soc.containing("needs attention"); len(warnings) > 0 {
 					t.Errorf("a false alarm: %s", warnings[0].body)
 				}
 			})
@@ -197,7 +198,7 @@ var vaultCases = map[string]func(*testing.T, vaultServer, *application){
 		var all sync.WaitGroup
 		defer all.Wait()
 		for name, token := range tokens {
-			soc, made, token := receive(t, 200), time.Now(), token()
+			soc, made, token := newReceiver(t, 200), time.Now(), token()
 			serve(t, "%s", soc.webhook()+a.target(vaultStore(v.address, token, a.role)))
 			all.Go(func() {
 				t.Run(name, func(t *testing.T) {
@@ -234,7 +235,7 @@ func TestVaultStore(t *testing.T) {
 		sealed, a := startVault(t), newApplication(t, cluster)
 		check(t, sealed.Do(t.Context(), "POST", "/sys/seal", struct{}{}, nil))
 		checkTarget(t, a.target(vaultStore(sealed.address, "root", "ready"))).Want(t, 1, "is sealed; unseal it")
-		soc := receive(t, 200)
+		soc := newReceiver(t, 200)
 		serve(t, "%s", soc.webhook()+"recheckEvery: 1s\n"+a.target(vaultStore(sealed.address, "root", "ready")))
 		soc.await(t, "is sealed; unseal it")
 	})

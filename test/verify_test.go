@@ -14,11 +14,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/testkit"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/audit/verify"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
 )
 
 // A forgery is a copy of a proof, to be altered.
@@ -159,7 +161,7 @@ func eachLinkBreaks(t *testing.T, dir string) {
 	} {
 		f := forge(t, dir)
 		c.alter(f)
-		if _, err := evidence.Verify(f.save(slices.Clone), nil); record.Code(err) != c.code ||
+		if _, err := verify.Evidence(f.save(slices.Clone), nil, evidence.Kinds()...); refusal.Code(err) != c.code ||
 			err != nil && !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %s %q", err, c.code, c.says)
 		}
@@ -174,7 +176,7 @@ func TestVerify(t *testing.T) {
 	t.Run("reports", func(t *testing.T) {
 		testkit.Run(t, "verify", dir).Want(t, 0, "Valid defense-proof", "does not prove", "a script played the Owner")
 		testkit.Run(t, "verify", "--json", dir).Want(t, 0, `{"valid":true,"kind":"defense-proof","authenticated":false,`)
-		r := parsed[evidence.Report](t, testkit.Run(t, "verify", "--json", filepath.Join(dir, "world.json")).Want(t, 0).Stdout)
+		r := parsed[verify.Result](t, testkit.Run(t, "verify", "--json", filepath.Join(dir, "world.json")).Want(t, 0).Stdout)
 		if r.Kind != "world-bundle" || r.Claim != world.Claim || r.EventCount != 7 || r.Summary.Successes != 7 || len(r.FinalDigest) != 64 {
 			t.Errorf("%+v", r)
 		}
@@ -186,16 +188,16 @@ func TestVerify(t *testing.T) {
 		} {
 			f := forge(t, dir)
 			f.receipt(field, value)
-			_, err := evidence.Verify(f.save(slices.Clone), nil)
-			refused(t, err, "EVIDENCE_LINK_BROKEN")
+			_, err := verify.Evidence(f.save(slices.Clone), nil, evidence.Kinds()...)
+			wantRefusal(t, err, "EVIDENCE_LINK_BROKEN")
 		}
 	})
 	t.Run("saved as UTF-16", func(t *testing.T) {
 		saved := forge(t, dir).save(func(text []byte) []byte {
 			return must(binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+string(text)+"\r\n"))))(t)
 		})
-		must(evidence.Verify(saved, nil))(t)
-		must(evidence.Verify(filepath.Join(saved, "world.json"), nil))(t)
+		must(verify.Evidence(saved, nil, evidence.Kinds()...))(t)
+		must(verify.Evidence(filepath.Join(saved, "world.json"), nil, evidence.Kinds()...))(t)
 	})
 	t.Run("any changed byte of a bound file", func(t *testing.T) {
 		saved := forge(t, dir).save(slices.Clone)
@@ -206,7 +208,7 @@ func TestVerify(t *testing.T) {
 			changed := slices.Clone(file)
 			changed[rapid.IntRange(0, len(file)-1).Draw(r, "at")] ^= 1 << rapid.IntRange(0, 7).Draw(r, "bit")
 			check(t, os.WriteFile(path, changed, 0o600))
-			if _, err := evidence.Verify(saved, nil); record.Code(err) == "" {
+			if _, err := verify.Evidence(saved, nil, evidence.Kinds()...); refusal.Code(err) == "" {
 				r.Fatalf("got %v", err)
 			}
 		})

@@ -11,10 +11,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/dungeonq/dungeonq/internal/drive"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/lab/drive"
 )
 
 const (
@@ -34,9 +34,9 @@ type answer struct {
 	body   string
 }
 
-// try sends JSON with the lab's token and follows no redirect. Headers come
-// as name and value; an empty value removes one.
-func (s *running) try(method, url, body string, headers ...string) (answer, error) {
+// try sends JSON with the instance's token, and follows no redirect. Headers are given as pairs of
+// name and value. An empty value removes the header.
+func (s *instance) try(method, url, body string, headers ...string) (answer, error) {
 	r, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return answer{}, err
@@ -59,12 +59,14 @@ func (s *running) try(method, url, body string, headers ...string) (answer, erro
 	return answer{response.StatusCode, response.Header, string(text)}, err
 }
 
-func (s *running) send(t testing.TB, method, url, body string, headers ...string) answer {
+// send is like try, but fails the test if there is no answer.
+func (s *instance) send(t testing.TB, method, url, body string, headers ...string) answer {
 	t.Helper()
 	return must(s.try(method, url, body, headers...))(t)
 }
 
-func (s *running) post(t testing.TB, message string, headers ...string) answer {
+// post sends a message to the MCP endpoint.
+func (s *instance) post(t testing.TB, message string, headers ...string) answer {
 	t.Helper()
 	return s.send(t, http.MethodPost, s.MCP.URL, message, headers...)
 }
@@ -118,8 +120,8 @@ type toolReply struct {
 	} `json:"result"`
 }
 
-// twin uses a tool's HTTP form.
-func (s *running) twin(tool, arguments string) (answer, error) {
+// callOverHTTP calls one of a lab's tools through its plain HTTP route.
+func (s *instance) callOverHTTP(tool, arguments string) (answer, error) {
 	switch tool {
 	case viewTool:
 		return s.try(http.MethodGet, s.Actor.URL+"api/world", "")
@@ -132,21 +134,21 @@ func (s *running) twin(tool, arguments string) (answer, error) {
 }
 
 // act takes a step over HTTP.
-func (s *running) act(t testing.TB, id string, revision int, command string) stepResult {
+func (s *instance) act(t testing.TB, id string, revision int, command string) stepResult {
 	t.Helper()
-	return parsed[stepResult](t, must(s.twin(actTool, stepOf(id, revision, command)))(t).want(t, http.StatusOK).body)
+	return parsed[stepResult](t, must(s.callOverHTTP(actTool, stepOf(id, revision, command)))(t).want(t, http.StatusOK).body)
 }
 
 // both makes a call over MCP and again over HTTP, and returns the text on
 // which they agree: a refusal with this code, or a result if that is empty.
-func (s *running) both(t testing.TB, tool, arguments string, status int, code string) string {
+func (s *instance) both(t testing.TB, tool, arguments string, status int, code string) string {
 	t.Helper()
 	result := parsed[toolReply](t, s.post(t, toolCall(tool, arguments)).want(t, http.StatusOK).body).Result
-	text := must(s.twin(tool, arguments))(t).want(t, status).body
+	text := must(s.callOverHTTP(tool, arguments))(t).want(t, status).body
 	if len(result.Content) != 1 || result.Content[0].Text != text || result.IsError != (code != "") {
 		t.Fatalf("MCP says %+v, HTTP says %s", result, text)
 	}
-	if r := parsed[record.Refusal](t, text); r.Code != code || code != "" && r.Message == "" {
+	if r := parsed[refusal.Error](t, text); r.Code != code || code != "" && r.Message == "" {
 		t.Fatalf("%s %s: got %s, want %q", tool, arguments, text, code)
 	}
 	return text

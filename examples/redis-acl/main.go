@@ -2,7 +2,7 @@
 //
 //	redis-acl HOST:PORT USER ADMIN_USER PROBE_KEY
 //
-// The administrator's password is in ADMIN_PASSWORD. It speaks without TLS, so
+// The administrator's password is in ADMIN_PASSWORD. It does not use TLS, so
 // run it beside the server or through a tunnel.
 package main
 
@@ -21,11 +21,14 @@ import (
 	"time"
 )
 
+// A request is what DungeonQ writes to standard input.
 type request struct {
-	Action, Secret string
-	Sessions       []string
+	Action   string   `json:"action"`
+	Secret   string   `json:"secret"`
+	Sessions []string `json:"sessions"`
 }
 
+// A reply is what DungeonQ reads from standard output.
 type reply struct {
 	OK       bool     `json:"ok"`
 	Error    string   `json:"error,omitempty"`
@@ -34,103 +37,188 @@ type reply struct {
 }
 
 func main() {
-	var in request
-	out, err := reply{Sessions: []string{}}, json.NewDecoder(os.Stdin).Decode(&in)
-	if len(os.Args) != 5 {
-		err = errors.New("usage: redis-acl HOST:PORT USER ADMIN_USER PROBE_KEY")
-	} else if err == nil {
-		err = act(in, &out, os.Args[1], os.Args[2], os.Args[3], os.Args[4])
-	}
-	out.OK = err == nil
-	if !out.OK {
+	out := reply{OK: true, Sessions: []string{}}
+	if err := run(&out); err != nil {
+		out.OK = false
 		out.Error = err.Error()
 	}
-	if json.NewEncoder(os.Stdout).Encode(out) != nil {
+	if err := json.NewEncoder(os.Stdout).Encode(out); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func act(in request, out *reply, address, user, admin, probeKey string) error {
+// run carries out one request, and puts any result in out.
+func run(out *reply) error {
+	if len(os.Args) != 5 {
+		return errors.New("usage: redis-acl HOST:PORT USER ADMIN_USER PROBE_KEY")
+	}
+	address, user, admin, probeKey := os.Args[1], os.Args[2], os.Args[3], os.Args[4]
+	var in request
+	if err := json.NewDecoder(os.Stdin).Decode(&in); err != nil {
+		return fmt.Errorf("read the request: %w", err)
+	}
 	socket, err := net.DialTimeout("tcp", address, 5*time.Second) //nolint:gosec // the operator's own server
 	if err != nil {
 		return err
 	}
 	defer socket.Close()
-	c := &conn{Writer: socket, Reader: bufio.NewReader(socket)}
-	if in.Action == "login" || in.Action == "probe" {
-		c.do("AUTH", user, in.Secret)
-	} else {
-		c.do("AUTH", admin, os.Getenv("ADMIN_PASSWORD"))
-	}
+	c := &conn{writer: socket, reader: bufio.NewReader(socket)}
+
+	// These two actions sign in as the user. The others need the administrator.
 	switch in.Action {
 	case "login":
-		out.Accepted = c.err == nil
-		if c.failedWith("WRONGPASS") { // and nothing else is a denial
-			return nil
-		}
+		out.Accepted, err = login(c, user, in.Secret)
+		return err
 	case "probe":
-		c.do("EXISTS", probeKey)
+		return probe(c, user, in.Secret, probeKey)
+	}
+	if _, err := c.do("AUTH", admin, os.Getenv("ADMIN_PASSWORD")); err != nil {
+		return fmt.Errorf("sign in as %s: %w", admin, err)
+	}
+	switch in.Action {
 	case "check":
-		for _, command := range [][]string{{"ACL", "SETUSER", user}, {"CLIENT", "KILL", "ID", "1"}, {"CLIENT", "LIST"}} {
-			if verdict := c.do(append([]string{"ACL", "DRYRUN", admin}, command...)...); c.err == nil && verdict != "OK" {
-				return errors.New(verdict)
-			}
-		}
-	case "set": // as a hash, so that the password is in no log
-		c.do("ACL", "SETUSER", user, "resetpass", fmt.Sprintf("#%x", sha256.Sum256([]byte(in.Secret))))
-		// Or the old password would return with the server's next start.
-		c.do("ACL", "SAVE")
-		if c.failedWith("not configured to use an ACL file") {
-			c.err = nil
-			c.do("CONFIG", "REWRITE")
-		}
+		return checkPermissions(c, admin, user)
+	case "set":
+		return setPassword(c, user, in.Secret)
 	case "sessions":
-		for line := range strings.Lines(c.do("CLIENT", "LIST")) {
-			if fields := strings.Fields(line); slices.Contains(fields, "user="+user) {
-				out.Sessions = append(out.Sessions, strings.TrimPrefix(fields[0], "id="))
-			}
-		}
+		out.Sessions, err = listSessions(c, user)
+		return err
 	case "end":
-		for _, id := range in.Sessions {
-			c.do("CLIENT", "KILL", "ID", id)
-		}
+		return endSessions(c, in.Sessions)
 	default:
 		return fmt.Errorf("unknown action %q", in.Action)
 	}
-	return c.err
 }
 
-// A conn speaks as much RESP as these commands need. After an error it does nothing.
+// login reports whether the server accepts the password. Only WRONGPASS counts as a refusal. Any other
+// failure is an error, because an outage must not be taken as proof that the old password is dead.
+func login(c *conn, user, password string) (accepted bool, err error) {
+	_, err = c.do("AUTH", user, password)
+	if serverSaid(err, "WRONGPASS") {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// probe does what the application would: it signs in and reads a key.
+func probe(c *conn, user, password, key string) error {
+	if _, err := c.do("AUTH", user, password); err != nil {
+		return fmt.Errorf("sign in as %s: %w", user, err)
+	}
+	if _, err := c.do("EXISTS", key); err != nil {
+		return fmt.Errorf("read %s: %w", key, err)
+	}
+	return nil
+}
+
+// checkPermissions asks whether the administrator may run a rotation's commands, without running them.
+func checkPermissions(c *conn, admin, user string) error {
+	for _, command := range [][]string{{"ACL", "SETUSER", user}, {"CLIENT", "KILL", "ID", "1"}, {"CLIENT", "LIST"}} {
+		answer, err := c.do(append([]string{"ACL", "DRYRUN", admin}, command...)...)
+		if err != nil {
+			return fmt.Errorf("check the permissions of %s: %w", admin, err)
+		}
+		if answer != "OK" {
+			return errors.New(answer)
+		}
+	}
+	return nil
+}
+
+// setPassword replaces the user's passwords. It sends a hash, so that the new one appears in no log.
+func setPassword(c *conn, user, password string) error {
+	hash := fmt.Sprintf("#%x", sha256.Sum256([]byte(password)))
+	if _, err := c.do("ACL", "SETUSER", user, "resetpass", hash); err != nil {
+		return fmt.Errorf("set the password: %w", err)
+	}
+	// Unless the change is saved, the old password comes back when the server restarts.
+	// A server keeps its users either in an ACL file or in its configuration file.
+	_, err := c.do("ACL", "SAVE")
+	if serverSaid(err, "not configured to use an ACL file") {
+		_, err = c.do("CONFIG", "REWRITE")
+	}
+	if err != nil {
+		return fmt.Errorf("save the password: %w", err)
+	}
+	return nil
+}
+
+// listSessions returns the ids of the user's connections. With none, the list is empty but not nil, so it is sent as [].
+func listSessions(c *conn, user string) ([]string, error) {
+	clients, err := c.do("CLIENT", "LIST")
+	if err != nil {
+		return nil, fmt.Errorf("list the sessions: %w", err)
+	}
+	ids := []string{}
+	for line := range strings.Lines(clients) {
+		if fields := strings.Fields(line); slices.Contains(fields, "user="+user) {
+			ids = append(ids, strings.TrimPrefix(fields[0], "id="))
+		}
+	}
+	return ids, nil
+}
+
+func endSessions(c *conn, ids []string) error {
+	for _, id := range ids {
+		if _, err := c.do("CLIENT", "KILL", "ID", id); err != nil {
+			return fmt.Errorf("end session %s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// A conn speaks as much of Redis's protocol, RESP, as these commands need.
 type conn struct {
-	io.Writer
-	*bufio.Reader
-	err error
+	writer io.Writer
+	reader *bufio.Reader
 }
 
-func (c *conn) failedWith(text string) bool {
-	return c.err != nil && strings.Contains(c.err.Error(), text)
-}
-
-func (c *conn) do(args ...string) (value string) {
-	if c.err != nil {
-		return ""
-	}
-	fmt.Fprintf(c.Writer, "*%d\r\n", len(args))
+// do sends one command and returns the answer, which must be a string or an integer.
+func (c *conn) do(args ...string) (string, error) {
+	command := fmt.Appendf(nil, "*%d\r\n", len(args))
 	for _, arg := range args {
-		fmt.Fprintf(c.Writer, "$%d\r\n%s\r\n", len(arg), arg)
+		command = fmt.Appendf(command, "$%d\r\n%s\r\n", len(arg), arg)
 	}
-	var line string
-	if line, c.err = c.ReadString('\n'); c.err != nil {
-		return ""
+	if _, err := c.writer.Write(command); err != nil {
+		return "", err
 	}
-	value = strings.TrimSpace(line[1:])
-	if size, err := strconv.Atoi(value); line[0] == '$' && err == nil && size >= 0 {
-		bulk := make([]byte, size+2)
-		_, c.err = io.ReadFull(c.Reader, bulk)
-		return string(bulk[:size])
+	line, err := c.reader.ReadString('\n')
+	if err != nil {
+		return "", err
 	}
-	if line[0] == '-' {
-		c.err = errors.New(value)
+	value := strings.TrimSpace(line[1:])
+	switch line[0] {
+	case '+', ':': // a short string, or an integer
+		return value, nil
+	case '-':
+		return "", serverError(value)
+	case '$': // the length of a string that follows
+		return c.readBulkString(value)
+	default:
+		return "", fmt.Errorf("the server's answer is not understood: %q", line)
 	}
-	return value
+}
+
+func (c *conn) readBulkString(length string) (string, error) {
+	size, err := strconv.Atoi(length)
+	if err != nil || size < 0 {
+		return "", fmt.Errorf("the server sent a string of length %q", length)
+	}
+	text := make([]byte, size+len("\r\n"))
+	if _, err := io.ReadFull(c.reader, text); err != nil {
+		return "", err
+	}
+	return string(text[:size]), nil
+}
+
+// A serverError is an error that the server answered with, as opposed to a failed connection.
+type serverError string
+
+func (e serverError) Error() string { return string(e) }
+
+// serverSaid reports whether the server answered with an error that holds text.
+func serverSaid(err error, text string) bool {
+	var answer serverError
+	return errors.As(err, &answer) && strings.Contains(string(answer), text)
 }

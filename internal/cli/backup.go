@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/carryover"
-	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/install/carryover"
 )
 
 const (
@@ -49,7 +49,7 @@ func (a *app) backup() *cobra.Command {
 func (a *app) restore() *cobra.Command {
 	var (
 		f       homeFlags
-		options server.RestoreOptions
+		options install.RestoreOptions
 	)
 	cmd := &cobra.Command{
 		Use: "restore FILE", Short: "Replace a stopped installation's database with a backup",
@@ -64,20 +64,20 @@ func (a *app) restore() *cobra.Command {
 			return err
 		}
 		options.File = args[0]
-		report, err := home.Restore(ctx, options)
+		report, err := home.Restore(ctx, registry().Decoys, options)
 		if err != nil {
 			return err
 		}
 		a.emit(struct {
 			fileDone
-			server.RestoreReport
+			install.RestoreReport
 		}{fileDone{options.File, afterRestore}, report}, func() { a.sayRestored(options.File, report) })
 		return nil
 	})
 	return cmd
 }
 
-func (a *app) sayRestored(file string, report server.RestoreReport) {
+func (a *app) sayRestored(file string, report install.RestoreReport) {
 	a.say("Restored %s. %s", file, afterRestore)
 	if report.Replaced != "" {
 		a.say("The replaced database is kept as %s.", report.Replaced)

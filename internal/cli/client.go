@@ -12,23 +12,28 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/mcpclient"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/mcpclient"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/web"
 )
 
-func endpoint(address, caFile string) (o mcpclient.Options, err error) {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return o, errUsage.Saying("the first argument is the MCP endpoint's URL, such as http://127.0.0.1:4198/mcp.")
+// mcpOptions returns what it takes to reach the MCP endpoint at address.
+func mcpOptions(address, caFile string) (mcpclient.Options, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return mcpclient.Options{}, errUsage.Withf("the first argument is the MCP endpoint's URL, such as http://127.0.0.1:4198/mcp.")
 	}
-	o = mcpclient.Options{URL: address, Name: "dungeonq-call"}
-	if o.Token, err = token(); err != nil {
-		return o, err
+	token, err := tokenFromEnvironment()
+	if err != nil {
+		return mcpclient.Options{}, err
 	}
-	o.HTTP, err = httpClient(caFile)
-	return o, err
+	client, err := httpClient(caFile)
+	if err != nil {
+		return mcpclient.Options{}, err
+	}
+	return mcpclient.Options{URL: address, Name: "dungeonq-call", Token: token, HTTP: client}, nil
 }
 
 func (a *app) call() *cobra.Command {
@@ -54,9 +59,9 @@ func (a *app) call() *cobra.Command {
 			arguments = jsontext.Value(args[2])
 		}
 		if !arguments.IsValid() || arguments.Kind() != '{' {
-			return errUsage.Saying(`the arguments must be one JSON object, quoted for your shell: '{"credential":"…"}'.`)
+			return errUsage.Withf(`the arguments must be one JSON object, quoted for your shell: '{"credential":"…"}'.`)
 		}
-		o, err := endpoint(args[0], caFile)
+		o, err := mcpOptions(args[0], caFile)
 		if err != nil {
 			return err
 		}
@@ -88,15 +93,16 @@ func (a *app) listTools(ctx context.Context, client *mcpclient.Client) error {
 	return nil
 }
 
-// callFailure makes a tool's refusal a failed operation, and names the tools if that was the trouble.
+// callFailure returns the error to report for a failed call. A tool's refusal gives exit
+// status 1. If the tool does not exist, the error lists those that do.
 func callFailure(ctx context.Context, client *mcpclient.Client, tool string, err error) error {
-	if refusal, ok := errors.AsType[*record.Refusal](err); ok {
-		refusal.Class = record.Failed
-		return refusal
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		refused.Class = refusal.Failed
+		return refused
 	}
 	names, _ := client.ToolNames(ctx) // without them, the first error stands
 	if len(names) > 0 && !slices.Contains(names, tool) {
-		return record.Refuse(record.Invalid, "TOOL_UNKNOWN", "there is no tool %s; the tools are %s.", tool, strings.Join(names, ", "))
+		return refusal.New(refusal.Invalid, "TOOL_UNKNOWN", "there is no tool %s; the tools are %s.", tool, strings.Join(names, ", "))
 	}
 	return err
 }
@@ -109,12 +115,12 @@ func (a *app) connect() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies an HTTPS endpoint (default: the system's)")
 	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
-		o, err := endpoint(args[0], caFile)
+		o, err := mcpOptions(args[0], caFile)
 		if err != nil {
 			return err
 		}
 		ended := make(chan error, 1)
-		go func() { ended <- mcpclient.Bridge(ctx, o, os.Stdin, a.out) }() // a read of standard input cannot be interrupted
+		go func() { ended <- mcpclient.Bridge(ctx, o, a.in, a.out) }() // a read of standard input cannot be interrupted
 		select {
 		case err := <-ended:
 			return err
@@ -125,11 +131,11 @@ func (a *app) connect() *cobra.Command {
 	return cmd
 }
 
-// token comes from the environment, since other users can read a process's arguments.
-func token() (secret.Value, error) {
+// tokenFromEnvironment reads DUNGEONQ_TOKEN. No flag takes a token, because other users can read a process's arguments.
+func tokenFromEnvironment() (secret.Value, error) {
 	t := secret.New(strings.TrimSpace(os.Getenv("DUNGEONQ_TOKEN")))
 	if t.IsZero() {
-		return t, errUsage.Saying("set DUNGEONQ_TOKEN to the token.")
+		return t, errUsage.Withf("set DUNGEONQ_TOKEN to the token.")
 	}
 	return t, nil
 }
@@ -137,11 +143,11 @@ func token() (secret.Value, error) {
 // httpClient trusts caFile alone, or the system's authorities if there is none.
 func httpClient(caFile string) (*http.Client, error) {
 	if caFile == "" {
-		return web.System(), nil
+		return web.SystemClient(), nil
 	}
-	client, err := web.Trusting(caFile)
+	client, err := web.ClientTrusting(caFile)
 	if err != nil {
-		return nil, errUsage.Saying("--ca-file: %v", err)
+		return nil, errUsage.Withf("--ca-file: %v", err)
 	}
 	return client, nil
 }

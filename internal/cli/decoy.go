@@ -7,16 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/page"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
 func (a *app) decoy() *cobra.Command {
-	return group("decoy", "Plant, list, try and revoke decoys, also while the server runs",
+	return group("decoy", "Plant, list, test and revoke decoys, also while the server runs",
 		a.decoyAdd(), a.decoyList(), a.decoyTest(), a.decoyRevoke())
 }
 
@@ -31,7 +31,8 @@ func (a *app) decoyAdd() *cobra.Command {
 			"  dungeonq decoy add --csv decoys.csv --data-dir data",
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&s.Kind), "kind", "mcp", "mcp, canarytokens or opencanary")
+	kinds := registry().Decoys
+	flags.StringVar(&s.Kind, "kind", kinds[0].Name, kinds.Names(nil))
 	flags.StringVar(&s.Theme, "theme", "", "orders (the default), billing, hr, cloud or one of your own")
 	flags.StringSliceVar(&s.Guards, "guards", nil, "the targets to propose rotating when it is used")
 	flags.StringVar(&s.Labels.Host, "host", "", "label: the machine that the bait is on")
@@ -42,23 +43,29 @@ func (a *app) decoyAdd() *cobra.Command {
 	for _, flag := range []string{"kind", "theme", "guards", "host", "person", "path", "alert-on-connect"} {
 		cmd.MarkFlagsMutuallyExclusive("csv", flag)
 	}
-	return a.onHost(cmd, checked(func(ctx context.Context, i *server.Installation, args []string) error {
+	return a.onHost(cmd, checked(func(ctx context.Context, i *install.Installation, args []string) error {
 		if (inventory == "") == (len(args) == 0) {
-			return errUsage.Saying("give either a name or --csv.")
-		} else if inventory != "" {
+			return errUsage.Withf("give either a name or --csv.")
+		}
+		if inventory != "" {
 			return a.loadInventory(ctx, i, inventory)
 		}
 		s.Name = args[0]
-		bait, err := i.Planter.Add(ctx, auth.Host{}, s)
-		if err == nil {
-			a.emit(bait, func() { a.sayBait(bait) })
+		bait, err := planter(i).Add(ctx, auth.Host{}, s)
+		if err != nil {
+			return err
 		}
-		return err
+		a.emit(bait, func() { a.sayBait(bait) })
+		return nil
 	}))
 }
 
+func planter(i *install.Installation) *plant.Planter {
+	return plant.NewPlanter(i.DB, i.Ring, registry().Decoys)
+}
+
 func (a *app) sayBait(b plant.Bait) {
-	if b.Kind != decoy.MCP {
+	if len(b.Files) == 0 {
 		a.say("Give %s this webhook address. It is the secret:\n  %s", b.Kind, b.URL)
 		return
 	}
@@ -66,39 +73,55 @@ func (a *app) sayBait(b plant.Bait) {
 	a.saySnippets(b.Files)
 }
 
-func (a *app) loadInventory(ctx context.Context, i *server.Installation, path string) error {
-	file, err := readInput(path)
+func (a *app) loadInventory(ctx context.Context, i *install.Installation, path string) error {
+	file, err := a.readInput(path)
 	if err != nil {
 		return err
 	}
-	baits, err := i.Planter.Load(ctx, auth.Host{}, file)
+	baits, err := planter(i).Load(ctx, auth.Host{}, file)
+	if err != nil {
+		return err
+	}
 	table(a, baits, "NAME\tSTATUS\tURL\tTOKEN", func(b plant.Bait) []string { return []string{b.Name, b.Status, b.URL, b.Token} })
-	return err
+	return nil
 }
 
 func (a *app) decoyList() *cobra.Command {
 	return a.readingOnHost(&cobra.Command{Use: "list", Short: "List the decoys", Example: "  dungeonq decoy list --data-dir data"},
-		func(ctx context.Context, i *server.Installation, _ []string) error {
-			var all []decoy.Decoy
-			for next := (store.Page{Limit: 500}); ; next.Before = all[len(all)-1].Sequence {
-				more, err := decoy.List(i.DB.Read(ctx), next)
-				if err != nil {
-					return err
-				}
-				if len(more) == 0 {
-					break
-				}
-				all = append(all, more...)
+		func(ctx context.Context, i *install.Installation, _ []string) error {
+			all, err := allDecoys(i.DB.Read(ctx))
+			if err != nil {
+				return err
 			}
 			if len(all) == 0 && !a.json {
 				a.say("There are no decoys. Make one with `dungeonq decoy add`.")
 			}
 			table(a, all, "NAME\tKIND\tSTATE\tGUARDS\tHOST\tPERSON\tPATH", func(d decoy.Decoy) []string {
-				kind, state := cmp.Or(d.Theme, string(d.Kind)), strings.ToLower(page.Words(d.State()))
+				kind, state := cmp.Or(d.Theme, d.Kind), strings.ToLower(text.Words(d.Status()))
 				return []string{d.Name, kind, state, strings.Join(d.Guards, ","), d.Labels.Host, d.Labels.Person, d.Labels.Path}
 			})
 			return nil
 		})
+}
+
+func allDecoys(r database.Reader) ([]decoy.Decoy, error) {
+	var all []decoy.Decoy
+	page := database.Page{Limit: 500}
+	for {
+		more, err := decoy.List(r, page)
+		if err != nil || len(more) == 0 {
+			return all, err
+		}
+		all = append(all, more...)
+		page.Before = more[len(more)-1].Sequence
+	}
+}
+
+// testedDecoy is what `decoy test` prints as JSON.
+type testedDecoy struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Source string `json:"source"`
 }
 
 func (a *app) decoyTest() *cobra.Command {
@@ -108,22 +131,19 @@ func (a *app) decoyTest() *cobra.Command {
 		Example: "  dungeonq decoy test ci-runner --data-dir data", Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "the authority that verifies that address (default: the system's)")
-	return a.onHost(cmd, func(ctx context.Context, i *server.Installation, args []string) error {
+	return a.onHost(cmd, func(ctx context.Context, i *install.Installation, args []string) error {
 		client, err := httpClient(caFile)
 		if err != nil {
 			return err
 		}
-		bait, call, err := i.Planter.Test(ctx, args[0], client)
-		if err == nil {
-			a.emit(struct {
-				Name   string `json:"name"`
-				OK     bool   `json:"ok"`
-				Source string `json:"source"`
-			}{bait.Name, true, call.Source}, func() {
-				a.say("%s answered, and recorded the call as from %s. No incident was opened.", bait.Name, call.Source)
-			})
+		bait, call, err := planter(i).Test(ctx, args[0], client)
+		if err != nil {
+			return err
 		}
-		return err
+		a.emit(testedDecoy{Name: bait.Name, OK: true, Source: call.Source}, func() {
+			a.say("%s answered, and recorded the call as from %s. No incident was opened.", bait.Name, call.Source)
+		})
+		return nil
 	})
 }
 
@@ -131,11 +151,12 @@ func (a *app) decoyRevoke() *cobra.Command {
 	return a.onHost(&cobra.Command{
 		Use: "revoke NAME", Short: "End a decoy; its record stays",
 		Example: "  dungeonq decoy revoke ci-runner --data-dir data", Args: cobra.ExactArgs(1),
-	}, checked(func(ctx context.Context, i *server.Installation, args []string) error {
-		d, err := i.Planter.Revoke(ctx, auth.Host{}, args[0])
-		if err == nil {
-			a.emit(d, func() { a.say("%s is revoked. Its token is now refused like any other.", d.Name) })
+	}, checked(func(ctx context.Context, i *install.Installation, args []string) error {
+		d, err := planter(i).Revoke(ctx, auth.Host{}, args[0])
+		if err != nil {
+			return err
 		}
-		return err
+		a.emit(d, func() { a.say("%s is revoked. Its token is now refused like any other.", d.Name) })
+		return nil
 	}))
 }

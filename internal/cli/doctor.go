@@ -7,9 +7,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dungeonq/dungeonq/internal/base/check"
 	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/install"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
+
+// diagnosisJSON is the output of `doctor --json`.
+type diagnosisJSON struct {
+	Healthy bool                 `json:"healthy"`
+	Checks  []diagnosisCheckJSON `json:"checks"`
+}
+
+type diagnosisCheckJSON struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy"`
+}
 
 func (a *app) doctor() *cobra.Command {
 	var (
@@ -26,33 +41,49 @@ func (a *app) doctor() *cobra.Command {
 	cmd.Flags().Uint16Var(&actorPort, "actor-port", 4197, "the port of the Actor's page and HTTP API")
 	cmd.Flags().Uint16Var(&mcpPort, "mcp-port", 4198, "the MCP port")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
-		port := func(n uint16, flag string) config.Listener {
-			return config.Listener{HostPort: fmt.Sprint("127.0.0.1:", n), Setting: flag}
-		}
-		var home server.Home
+		var home install.Home
 		var c *config.Config
-		ports := []config.Listener{port(webPort, "--web-port"), port(actorPort, "--actor-port"), port(mcpPort, "--mcp-port")}
-		if cmd.Flags().Changed("data-dir") || f.config != "" { // an unset shell variable must not pass for a healthy installation
+		// An empty --data-dir, as from an unset shell variable, is refused. It must not pass for a healthy installation.
+		if cmd.Flags().Changed("data-dir") || f.config != "" {
 			if home, c, err = f.home(); err != nil {
 				return err
 			}
 		}
-		d, err := server.Diagnose(ctx, home, c, ports, time.Now)
+		validate := func() ([]config.Listener, error) {
+			plan, err := server.Live(home.Dir, c, registry(), "")
+			return plan.On(), err
+		}
+		ports := []config.Listener{
+			loopbackPort(webPort, "--web-port"), loopbackPort(actorPort, "--actor-port"), loopbackPort(mcpPort, "--mcp-port"),
+		}
+		results, err := install.Diagnose(ctx, home, validate, ports, time.Now)
 		if err != nil {
 			return err
 		}
-		a.emit(d, func() {
-			for _, c := range d.Checks {
-				a.say("%-5s %-13s %s", verdict(c.OK), c.Name, c.Detail)
-				if !c.OK {
-					a.say("      %-13s %s", "remedy:", c.Remedy)
-				}
-			}
-		})
-		if !d.Healthy {
-			return exitStatus(1)
+		a.printDiagnosis(results)
+		if !check.AllOK(results) {
+			return exitStatus(exitFailed)
 		}
 		return nil
 	})
 	return cmd
+}
+
+func loopbackPort(port uint16, flag string) config.Listener {
+	return config.Listener{HostPort: fmt.Sprint("127.0.0.1:", port), Setting: flag}
+}
+
+func (a *app) printDiagnosis(results []check.Result) {
+	diagnosis := diagnosisJSON{Healthy: check.AllOK(results)}
+	for _, r := range results {
+		diagnosis.Checks = append(diagnosis.Checks, diagnosisCheckJSON{Name: r.Name, OK: r.OK, Detail: r.Detail, Remedy: r.Remedy})
+	}
+	a.emit(diagnosis, func() {
+		for _, r := range results {
+			a.say("%-5s %-13s %s", verdict(r.OK), r.Name, r.Detail)
+			if !r.OK {
+				a.say("      %-13s %s", "remedy:", r.Remedy)
+			}
+		}
+	})
 }

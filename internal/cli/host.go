@@ -1,15 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/base/text"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
 // homeFlags find an installation and its configuration.
@@ -24,44 +24,58 @@ func (f *homeFlags) define(cmd *cobra.Command) {
 // String repeats the flags, for a command that a person will paste.
 func (f *homeFlags) String() string {
 	if f.config != "" {
-		return "--data-dir " + canon.ShellWord(f.dir) + " --config " + canon.ShellWord(f.config)
+		return "--data-dir " + text.ShellWord(f.dir) + " --config " + text.ShellWord(f.config)
 	}
-	return "--data-dir " + canon.ShellWord(f.dir)
+	return "--data-dir " + text.ShellWord(f.dir)
 }
 
-func (f *homeFlags) load() (server.Dir, *config.Config, error) {
+// load returns the data directory and its configuration.
+func (f *homeFlags) load() (install.Dir, *config.Config, error) {
 	if f.dir == "" {
-		return "", nil, errUsage.Saying("--data-dir is empty or missing; name a directory.")
+		return "", nil, errUsage.Withf("--data-dir is empty or missing; name a directory.")
 	}
-	dir, errDir := filepath.Abs(f.dir)
+	dir, err := filepath.Abs(f.dir)
+	if err != nil {
+		return "", nil, fmt.Errorf("find the data directory: %w", err)
+	}
 	c, err := config.Load(f.dir, f.config)
-	return server.Dir(dir), c, cmp.Or(errDir, err)
+	if err != nil {
+		return "", nil, err
+	}
+	if err := registry().CheckSyntax(c); err != nil {
+		return "", nil, err
+	}
+	return install.Dir(dir), c, nil
 }
 
-func (f *homeFlags) home() (server.Home, *config.Config, error) {
+// home is [homeFlags.load], but also finds the key file and the database.
+func (f *homeFlags) home() (install.Home, *config.Config, error) {
 	dir, c, err := f.load()
 	if err != nil {
-		return server.Home{}, nil, err
+		return install.Home{}, nil, err
 	}
 	home, err := dir.Configured(c)
-	return home, c, err
+	if err != nil {
+		return install.Home{}, nil, err
+	}
+	return home, c, nil
 }
 
-// A hostCommand works on an existing installation, whether or not its server is running. None approves.
-type hostCommand func(ctx context.Context, i *server.Installation, args []string) error
+// A hostCommand works on an existing installation, whether or not its server is running. No such command can approve a request.
+type hostCommand func(ctx context.Context, i *install.Installation, args []string) error
 
 // onHost sets up a command that needs the live database, and so refuses one that awaits an upgrade.
 func (a *app) onHost(cmd *cobra.Command, do hostCommand) *cobra.Command {
-	return a.withInstallation(cmd, server.Home.Open, do)
+	return a.withInstallation(cmd, install.Home.Open, do)
 }
 
 // readingOnHost sets up a command that only reads, and so also works on an older release's database.
 func (a *app) readingOnHost(cmd *cobra.Command, do hostCommand) *cobra.Command {
-	return a.withInstallation(cmd, server.Home.OpenToRead, do)
+	return a.withInstallation(cmd, install.Home.OpenToRead, do)
 }
 
 func (a *app) withInstallation(
-	cmd *cobra.Command, open func(server.Home, context.Context) (*server.Installation, error), do hostCommand,
+	cmd *cobra.Command, open func(install.Home, context.Context) (*install.Installation, error), do hostCommand,
 ) *cobra.Command {
 	var f homeFlags
 	f.define(cmd)
@@ -83,10 +97,10 @@ func (a *app) withInstallation(
 	return cmd
 }
 
-// checked is for a command that writes: like a server, it does not write over a log that was altered.
+// checked wraps a command that writes. Like a server, it first refuses a log that was altered, and afterwards signs what it wrote.
 func checked(do hostCommand) hostCommand {
-	return func(ctx context.Context, i *server.Installation, args []string) error {
-		if err := i.Notary.Check(i.DB.Read(ctx)); err != nil {
+	return func(ctx context.Context, i *install.Installation, args []string) error {
+		if err := i.Checkpointer.Check(i.DB.Read(ctx)); err != nil {
 			return err
 		}
 		if err := do(ctx, i, args); err != nil {
@@ -94,7 +108,7 @@ func checked(do hostCommand) hostCommand {
 		}
 		// No server may be running to sign the change, and a restore carries over a new
 		// password only if it is signed. The change is committed even if this fails.
-		_, _ = i.Notary.Sign(ctx)
+		_, _ = i.Checkpointer.Sign(ctx)
 		return nil
 	}
 }

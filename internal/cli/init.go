@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
 func (a *app) initialise() *cobra.Command {
@@ -22,17 +22,10 @@ func (a *app) initialise() *cobra.Command {
 	f.define(cmd)
 	cmd.RunE = a.run(func(context.Context, []string) error {
 		path := cmp.Or(f.config, filepath.Join(f.dir, config.FileName))
-		if err := server.Dir(f.dir).Prepare(); err != nil {
+		if err := install.Dir(f.dir).Prepare(); err != nil {
 			return err
 		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if errors.Is(err, fs.ErrExist) {
-			return errUsage.Saying("%s exists, and was left as it is; edit it.", path)
-		} else if err != nil {
-			return err
-		}
-		_, err = file.Write(config.Template)
-		if err := cmp.Or(err, file.Close()); err != nil {
+		if err := writeTemplate(path); err != nil {
 			return err
 		}
 		a.emit(struct {
@@ -43,4 +36,20 @@ func (a *app) initialise() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// writeTemplate writes the example configuration to a new file.
+func writeTemplate(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return errUsage.Withf("%s exists, and was left as it is; edit it.", path)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := file.Write(config.Template); err != nil {
+		file.Close()
+		return err
+	}
+	return file.Close()
 }

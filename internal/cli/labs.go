@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/internal/lab"
-	"github.com/dungeonq/dungeonq/internal/scenario"
+	"github.com/dungeonq/dungeonq/internal/lab/scenario"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -26,14 +26,14 @@ func (a *app) defense() *cobra.Command {
 	cmd.Flags().IntVar(&c.Depth, "depth", c.Depth, "how many regions a new lab's world has, 2 to 6")
 	cmd.Flags().StringVar(&c.Presentation, "presentation", c.Presentation, "what a new lab shows the Actor: disclosed or orders")
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		return a.launch(ctx, "defense", f, func(ctx context.Context, common lab.Common) (*server.Server, server.Ready, error) {
+		return a.launch(ctx, "defense", f, func(ctx context.Context, common lab.Common) (*server.Server, lab.Ready, error) {
 			l, err := lab.StartDefense(ctx, lab.DefenseOptions{
 				Common: common, ActorPort: int(actorPort),
 				Seed: given(cmd, "seed", &c.Seed), Depth: given(cmd, "depth", &c.Depth),
 				Presentation: given(cmd, "presentation", &c.Presentation),
 			})
 			if err != nil {
-				return nil, server.Ready{}, err
+				return nil, lab.Ready{}, err
 			}
 			return l.Server, l.Ready(), nil
 		})
@@ -55,11 +55,11 @@ func (a *app) assistant() *cobra.Command {
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
 		var analysis *scenario.Result
 		if cmd.Flags().Changed("scenario") {
-			if analysis, err = simulateFile(path); err != nil {
+			if analysis, err = a.simulateFile(path); err != nil {
 				return err
 			}
 		}
-		return a.launch(ctx, "assistant", f, func(ctx context.Context, common lab.Common) (*server.Server, server.Ready, error) {
+		return a.launch(ctx, "assistant", f, func(ctx context.Context, common lab.Common) (*server.Server, lab.Ready, error) {
 			return lab.StartAssistant(ctx, common, analysis)
 		})
 	})

@@ -3,14 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+	"github.com/dungeonq/dungeonq/internal/install"
 	"github.com/dungeonq/dungeonq/internal/lab"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
@@ -31,7 +34,8 @@ func (f *labFlags) define(cmd *cobra.Command, webPort, mcpPort uint16) {
 	cmd.Flags().Uint16Var(&f.mcpPort, "mcp-port", mcpPort, "the MCP port")
 }
 
-// ports repeats those that the command line chose. A lab remembers its other settings.
+// ports returns the port flags that the command line set, for the command that resumes the lab.
+// A lab remembers its other settings.
 func (f *labFlags) ports() (flags string) {
 	for _, name := range []string{"actor-port", "mcp-port", "web-port"} {
 		if f.cmd.Flags().Changed(name) {
@@ -42,12 +46,12 @@ func (f *labFlags) ports() (flags string) {
 }
 
 // A starter starts one kind of lab.
-type starter func(context.Context, lab.Common) (*server.Server, server.Ready, error)
+type starter func(context.Context, lab.Common) (*server.Server, lab.Ready, error)
 
 // launch runs a lab until it is stopped.
 func (a *app) launch(ctx context.Context, mode string, f labFlags, start starter) (err error) {
 	if f.dir == "" && f.cmd.Flags().Changed("data-dir") {
-		return errUsage.Saying("--data-dir is empty; name a directory, or leave the flag out for a temporary one.")
+		return errUsage.Withf("--data-dir is empty; name a directory, or leave the flag out for a temporary one.")
 	}
 	c := lab.Common{WebPort: int(f.webPort), MCPPort: int(f.mcpPort), Now: time.Now}
 	if c.Program, err = os.Executable(); err != nil {
@@ -57,13 +61,13 @@ func (a *app) launch(ctx context.Context, mode string, f labFlags, start starter
 		if f.dir, err = os.MkdirTemp("", "dungeonq-"+mode+"-"); err != nil {
 			return err
 		}
-		defer os.Remove(f.dir) // only if a refusal left it empty
+		defer os.Remove(f.dir) // This succeeds only if a refusal left the directory empty.
 	}
 	if f.dir, err = filepath.Abs(f.dir); err != nil {
 		return err
 	}
-	c.Dir = server.Dir(f.dir)
-	// A signal waits for the start, so that a password that was made is also shown.
+	c.Dir = install.Dir(f.dir)
+	// A signal does not interrupt the start. The first password would otherwise be stored but never shown.
 	s, ready, err := start(context.WithoutCancel(ctx), c)
 	if err != nil {
 		return err
@@ -73,12 +77,13 @@ func (a *app) launch(ctx context.Context, mode string, f labFlags, start starter
 		a.say("DungeonQ %s lab. Everything here is synthetic, and nothing leaves this machine.\n", mode)
 		a.announce(ready)
 		a.saySnippets(ready.Clients)
-		a.say("\nStop with Ctrl-C. Resume with:\n  %s %s --data-dir %s%s", invocation(), mode, canon.ShellWord(f.dir), f.ports())
+		a.say("\nStop with Ctrl-C. Resume with:\n  %s %s --data-dir %s%s", invocation(), mode, text.ShellWord(f.dir), f.ports())
 	})
 	return s.Wait(ctx)
 }
 
-func (a *app) announce(r server.Ready) {
+// announce tells a person where a server or a lab is listening, and how to sign in.
+func (a *app) announce(r lab.Ready) {
 	a.say("Owner desk   %s", cmp.Or(r.Owner.PublicURL, r.Owner.URL))
 	a.say("  username   %s", r.Owner.Username)
 	if r.Owner.Password != "" {
@@ -91,6 +96,9 @@ func (a *app) announce(r server.Ready) {
 		a.say("Actor page   %s", r.Actor.URL)
 	}
 	a.say("MCP          %s", cmp.Or(r.MCP.PublicURL, r.MCP.URL))
+	for _, kind := range slices.Sorted(maps.Keys(r.Sockets)) {
+		a.say("%-12s %s", kind, cmp.Or(r.Sockets[kind].PublicURL, r.Sockets[kind].URL))
+	}
 	if r.Assistant != nil {
 		a.say("Assistants   %s", cmp.Or(r.Assistant.PublicURL, r.Assistant.URL))
 	}
@@ -99,10 +107,10 @@ func (a *app) announce(r server.Ready) {
 	}
 }
 
-// invocation is how to run this program again. `go run` builds it somewhere temporary.
+// invocation returns the command that runs this program again. Under `go run`, its own path is temporary.
 func invocation() string {
 	if strings.Contains(os.Args[0], "go-build") {
 		return "go run ./cmd/dungeonq"
 	}
-	return canon.ShellWord(os.Args[0])
+	return text.ShellWord(os.Args[0])
 }

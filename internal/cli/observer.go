@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/observer"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/audit/observer"
+	"github.com/dungeonq/dungeonq/internal/base/web"
 )
 
 func (a *app) observer() *cobra.Command {
@@ -28,19 +28,19 @@ func (a *app) observer() *cobra.Command {
 	cmd.Flags().BoolVar(&once, "once", false, "check what is there now, and exit")
 	cmd.Flags().BoolVar(&supervised, "supervised", false, "exit when standard input closes")
 	require(cmd, "url", "data-dir")
-	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
 		if supervised {
 			go func() {
-				_, _ = io.Copy(io.Discard, os.Stdin) // any end of it means the same
-				os.Exit(0)                           // its store is safe to leave at any point
+				_, _ = io.Copy(io.Discard, a.in) // An error means that the parent is gone, as the end of the input does.
+				os.Exit(0)                       // The Observer's database survives an exit at any point.
 			}()
 		}
 		u, err := url.Parse(address)
-		if err != nil || u.Host == "" || !web.Private(u) {
-			return errUsage.Saying("--url must be the desk's HTTPS address, such as https://desk.example.")
+		if err != nil || u.Host == "" || !web.IsSecureURL(u) {
+			return errUsage.Withf("--url must be the desk's HTTPS address, such as https://desk.example.")
 		}
 		desk := web.Client{URL: u.Scheme + "://" + u.Host + "/api/v1"}
-		if desk.Token, err = token(); err != nil {
+		if desk.Token, err = tokenFromEnvironment(); err != nil {
 			return err
 		}
 		if desk.HTTP, err = httpClient(caFile); err != nil {
@@ -49,26 +49,26 @@ func (a *app) observer() *cobra.Command {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
-		o, err := observer.Open(ctx, dir, desk)
+		key, err := a.readKey(given(cmd, "key", &keyFile))
+		if err != nil {
+			return err
+		}
+		o, err := observer.Open(ctx, dir, desk, key)
 		if err != nil {
 			return err
 		}
 		defer o.Close()
-		if key, err := readKey(given(cmd, "key", &keyFile)); err != nil {
-			return err
-		} else if key != nil {
-			o.Trust(key)
-		}
 		if !once {
 			return o.Follow(ctx)
 		}
 		report, err := o.CatchUp(ctx)
-		if err == nil {
-			a.emit(report, func() {
-				a.say("The record holds: a log of %d entries witnessed, and %d world events recomputed.", report.Size, report.Events)
-			})
+		if err != nil {
+			return err
 		}
-		return err
+		a.emit(report, func() {
+			a.say("The record holds: a log of %d entries witnessed, and %d world events recomputed.", report.Size, report.Events)
+		})
+		return nil
 	})
 	return cmd
 }

@@ -8,14 +8,22 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/text"
 )
 
-var errUsage = record.Refuse(record.Invalid, "USAGE", "The command line was not understood.")
+var errUsage = refusal.New(refusal.Invalid, "USAGE", "The command line was not understood.")
 
-// An exitStatus ends a command that has already said why.
+// An exitStatus is the error of a command that has already printed why it failed.
 type exitStatus int
+
+// The exit statuses besides 0.
+const (
+	exitFailed     = 1 // a check or an operation failed
+	exitRefused    = 2 // bad usage, or refused input
+	exitAssertions = 3 // a scenario's assertions failed
+)
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
@@ -28,24 +36,24 @@ func (a *app) emit(v any, forPeople func()) {
 	}
 }
 
-// say prints a line for people. Strings among args may be anyone's, so they reach the terminal as plain text.
+// say prints a line for people. A string in args may come from an intruder, so its control characters are escaped.
 func (a *app) say(format string, args ...any) {
 	for i, arg := range args {
 		if s, ok := arg.(string); ok {
-			args[i] = canon.Printable(s)
+			args[i] = text.Printable(s)
 		}
 	}
 	fmt.Fprintf(a.out, format+"\n", args...)
 }
 
-// text prints several lines that may hold anyone's text.
+// text prints several lines, each escaped as by say.
 func (a *app) text(lines string) {
 	for line := range strings.Lines(lines) {
 		a.say("%s", strings.TrimSuffix(line, "\n"))
 	}
 }
 
-// finish reports err in one line and returns the exit status.
+// finish prints err, if there is one, and returns the exit status.
 func (a *app) finish(err error) int {
 	if err == nil {
 		return 0
@@ -53,29 +61,32 @@ func (a *app) finish(err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	refusal := asRefusal(err)
-	a.emit(refusal, func() {
-		fmt.Fprintf(a.errs, "dungeonq: %s (%s)\n", canon.Printable(refusal.Message), canon.Printable(refusal.Code))
-		for _, issue := range refusal.Issues {
-			fmt.Fprintf(a.errs, "  %s\n", canon.Printable(issue.Path+": "+issue.Message+" ("+issue.Code+")"))
+	refused := asRefusal(err)
+	a.emit(refused, func() {
+		fmt.Fprintf(a.errs, "dungeonq: %s (%s)\n", text.Printable(refused.Message), text.Printable(refused.Code))
+		for _, issue := range refused.Issues {
+			fmt.Fprintf(a.errs, "  %s\n", text.Printable(issue.Path+": "+issue.Message+" ("+issue.Code+")"))
 		}
 	})
-	if refusal.Class == record.Failed || refusal.Class == record.Busy || refusal.Class == record.Unauthenticated {
-		return 1
+	switch refused.Class {
+	case refusal.Failed, refusal.Busy, refusal.Unauthenticated:
+		return exitFailed
+	default:
+		return exitRefused
 	}
-	return 2
 }
 
-func asRefusal(err error) *record.Refusal {
-	if refusal, ok := errors.AsType[*record.Refusal](err); ok {
-		return refusal
+// asRefusal returns the refusal in err. Unlike a client of the server, the person at the terminal is shown other errors too.
+func asRefusal(err error) *refusal.Error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused
 	}
-	return record.Refuse(record.Failed, "FAILED", "%s", oneLine(err))
+	return refusal.New(refusal.Failed, "FAILED", "%s", oneLine(err))
 }
 
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
-// asksForJSON serves a command line that failed to parse.
+// asksForJSON looks for --json in a command line that could not be parsed.
 func asksForJSON(args []string) bool {
 	return slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 }
@@ -91,7 +102,7 @@ func table[T any](a *app, items []T, heading string, cells func(T) []string) {
 			}
 			row := cells(item)
 			for i := range row {
-				row[i] = canon.Printable(cmp.Or(row[i], "-"))
+				row[i] = text.Printable(cmp.Or(row[i], "-"))
 			}
 			fmt.Fprintln(w, strings.Join(row, "\t"))
 		})

@@ -10,11 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dungeonq/dungeonq/examples"
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/proof"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/scenario"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/check"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
+	"github.com/dungeonq/dungeonq/internal/lab/proof"
+	"github.com/dungeonq/dungeonq/internal/lab/scenario"
 )
 
 func (a *app) proof() *cobra.Command {
@@ -54,7 +56,7 @@ func (a *app) proofAssistant() *cobra.Command {
 	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
 		analysis, err := scenario.Simulate(examples.Scenario)
 		if cmd.Flags().Changed("scenario") {
-			analysis, err = simulateFile(path)
+			analysis, err = a.simulateFile(path)
 		}
 		if err != nil {
 			return err
@@ -70,10 +72,10 @@ func (a *app) proofAssistant() *cobra.Command {
 	return cmd
 }
 
-// prove runs a proof of this very program, and reports it.
+// prove runs a proof against this same binary, and prints the result.
 func (a *app) prove(out string, script func(proof.Options) (summary any, err error)) error {
 	if out == "" {
-		return errUsage.Saying("--out needs the name of a new directory.")
+		return errUsage.Withf("--out needs the name of a new directory.")
 	}
 	program, err := os.Executable()
 	if err != nil {
@@ -83,10 +85,10 @@ func (a *app) prove(out string, script func(proof.Options) (summary any, err err
 	summary, err := script(proof.Options{
 		Out:     out,
 		Command: func(args ...string) *exec.Cmd { return exec.Command(program, args...) },
-		Checked: func(c evidence.Check) {
+		Checked: func(c check.Result) {
 			checks++
 			if !a.json {
-				a.say("%-5s %s", verdict(c.Passed), c.ID)
+				a.say("%-5s %s", verdict(c.OK), c.Name)
 			}
 		},
 	})
@@ -96,15 +98,15 @@ func (a *app) prove(out string, script func(proof.Options) (summary any, err err
 	result := struct {
 		Summary jsontext.Value `json:",embed"`
 		Out     string         `json:"out"`
-		*record.Refusal
+		*refusal.Error
 	}{Summary: canon.JSON(summary), Out: out}
 	if err != nil {
-		result.Refusal = asRefusal(err)
+		result.Error = asRefusal(err)
 		a.emit(result, func() { a.say("\n%s\nWhat was seen is in %s.", result.Message, out) })
-		return exitStatus(1)
+		return exitStatus(exitFailed)
 	}
 	a.emit(result, func() {
-		a.say("\nAll %d checks passed. Check the evidence with:\n  %s verify %s", checks, invocation(), canon.ShellWord(out))
+		a.say("\nAll %d checks passed. Check the evidence with:\n  %s verify %s", checks, invocation(), text.ShellWord(out))
 	})
 	return nil
 }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/disk"
-	"github.com/dungeonq/dungeonq/internal/evidence"
+	"github.com/dungeonq/dungeonq/internal/audit/format"
+	"github.com/dungeonq/dungeonq/internal/audit/report"
+	"github.com/dungeonq/dungeonq/internal/base/disk"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
 )
 
 func (a *app) report() *cobra.Command {
@@ -21,14 +23,14 @@ func (a *app) report() *cobra.Command {
 	require(cmd, "out")
 	cmd.RunE = a.run(func(_ context.Context, args []string) error {
 		if holdsOtherContent(out) {
-			return errUsage.Saying("%s exists and is not a report; give --out a new name.", out)
+			return errUsage.Withf("%s exists and is not a report; give --out a new name.", out)
 		}
-		content, fault := evidence.Render(args[0])
+		content, fault := report.Render(args[0], evidence.Kinds()...)
 		if content == nil {
 			return fault
 		}
 		if err := disk.Write(out, content); err != nil {
-			return errUsage.Saying("%v; give --out a file that you can write.", err)
+			return errUsage.Withf("%v; give --out a file that you can write.", err)
 		}
 		if fault != nil {
 			if !a.json {
@@ -53,5 +55,5 @@ func holdsOtherContent(path string) bool {
 	}
 	defer f.Close()
 	start, err := io.ReadAll(io.LimitReader(f, 64<<10))
-	return err == nil && len(start) > 0 && !evidence.IsReport(start)
+	return err == nil && len(start) > 0 && !format.IsReport(start)
 }

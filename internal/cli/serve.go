@@ -1,15 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/dungeonq/dungeonq/internal/disk"
+	"github.com/dungeonq/dungeonq/internal/base/disk"
+	"github.com/dungeonq/dungeonq/internal/lab"
+	"github.com/dungeonq/dungeonq/internal/lab/simulate"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -26,18 +30,25 @@ func (a *app) serve() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		program, errProgram := os.Executable()
-		plan, err := server.Live(dir, c, program)
-		if err := cmp.Or(err, errProgram); err != nil {
+		program, err := os.Executable()
+		if err != nil {
+			return fmt.Errorf("find this program's own file: %w", err)
+		}
+		plan, err := server.Live(dir, c, registry(), program)
+		if err != nil {
 			return err
 		}
-		s, err := server.Start(context.WithoutCancel(ctx), plan) // so that a password that was made is also shown
+		plan.ExtendAssistant = assistant.Extension{Tools: []assistant.Tool{simulate.Tool()}}
+		// A signal does not interrupt the start. The first password would otherwise be stored but never shown.
+		s, err := server.Start(context.WithoutCancel(ctx), plan)
 		if err != nil {
 			return err
 		}
 		defer s.Close()
-		ready, passwordFile := s.Ready(plan.OwnerName, "/"), ""
-		if ready.Owner.Password != "" && !a.json && !term.IsTerminal(int(os.Stdout.Fd())) { // the output is a service's log
+		ready := s.Ready(plan.OwnerName, "/")
+		// Output that is neither JSON nor a terminal is probably a service's log, which must not hold the password.
+		var passwordFile string
+		if ready.Owner.Password != "" && !a.json && !isTerminal(a.out) {
 			passwordFile = dir.Path("first-password")
 			if err := disk.Write(passwordFile, []byte(ready.Owner.Password+"\n")); err != nil {
 				return err
@@ -45,7 +56,7 @@ func (a *app) serve() *cobra.Command {
 			ready.Owner.Password = ""
 		}
 		a.emit(ready, func() {
-			a.announce(ready)
+			a.announce(lab.Ready{Ready: ready})
 			if passwordFile != "" {
 				a.say("\nThe first password is in %s. Read it, then delete that file.", passwordFile)
 			}
@@ -58,4 +69,9 @@ func (a *app) serve() *cobra.Command {
 		return s.Wait(ctx)
 	})
 	return cmd
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/scenario"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/lab/scenario"
 )
 
 func (a *app) simulate() *cobra.Command {
@@ -17,9 +17,10 @@ func (a *app) simulate() *cobra.Command {
 		RunE: a.run(func(_ context.Context, paths []string) error {
 			var refused, failed bool
 			for _, path := range paths {
-				r, err := simulateFile(path)
+				r, err := a.simulateFile(path)
 				if err != nil {
-					refused = a.finish(err) != 0
+					a.finish(err) // This prints the error. The other files are still analysed.
+					refused = true
 					continue
 				}
 				failed = failed || !r.AssertionsPassed
@@ -33,23 +34,27 @@ func (a *app) simulate() *cobra.Command {
 				})
 			}
 			if refused {
-				return exitStatus(2)
-			} else if failed {
-				return exitStatus(3)
+				return exitStatus(exitRefused)
+			}
+			if failed {
+				return exitStatus(exitAssertions)
 			}
 			return nil
 		}),
 	}
 }
 
-func simulateFile(path string) (*scenario.Result, error) {
-	file, err := readInput(path)
+// simulateFile analyses a scenario pack. A refusal names the file.
+func (a *app) simulateFile(path string) (*scenario.Result, error) {
+	file, err := a.readInput(path)
 	if err != nil {
 		return nil, err
 	}
 	r, err := scenario.Simulate(file)
-	if refusal, ok := errors.AsType[*record.Refusal](err); ok {
-		refusal.Message = path + ": " + refusal.Message
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		named := *refused
+		named.Message = path + ": " + refused.Message
+		return nil, &named
 	}
 	return r, err
 }

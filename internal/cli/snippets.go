@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/mcpclient"
-	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/base/mcpclient"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
@@ -31,7 +31,7 @@ func (c *clientChoice) Set(name string) error {
 	return nil
 }
 
-// snippets returns the chosen configurations of an endpoint, which stdio clients reach through program.
+// snippets returns each chosen client's configuration for an endpoint. Clients that use stdio run `program connect`.
 func (c *clientChoice) snippets(name, program string, e server.Endpoint) []mcpclient.Snippet {
 	all := mcpclient.Setup{Name: name, URL: e.URL, Token: secret.New(e.Token), Stdio: mcpclient.Entry{
 		Command: program, Args: []string{"connect", e.URL}, Env: map[string]string{"DUNGEONQ_TOKEN": e.Token},

@@ -4,23 +4,48 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/govern"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/target"
-	"github.com/dungeonq/dungeonq/internal/target/rotation"
+	"github.com/dungeonq/dungeonq/internal/base/check"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
+	"github.com/dungeonq/dungeonq/internal/respond/target"
 )
 
 type targetReport struct {
-	Target string                `json:"target"`
-	OK     bool                  `json:"ok"`
-	Checks []target.Precondition `json:"checks"`
-	Notes  []string              `json:"notes"`
+	Target string
+	Checks []check.Result
+	Notes  []string
+}
+
+// targetJSON is one line of `target check --json`.
+type targetJSON struct {
+	Target string            `json:"target"`
+	OK     bool              `json:"ok"`
+	Checks []targetCheckJSON `json:"checks"`
+	Notes  []string          `json:"notes"`
+}
+
+type targetCheckJSON struct {
+	Name     string `json:"name"`
+	OK       bool   `json:"ok"`
+	Detail   string `json:"detail"` // includes any remedy
+	Advisory bool   `json:"advisory,omitzero"`
+}
+
+func (r targetReport) toJSON() targetJSON {
+	out := targetJSON{Target: r.Target, OK: check.AllOK(r.Checks), Notes: r.Notes}
+	for _, c := range r.Checks {
+		detail := c.Detail
+		if c.Remedy != "" {
+			detail += "; " + c.Remedy
+		}
+		out.Checks = append(out.Checks, targetCheckJSON{Name: c.Name, OK: c.OK, Detail: detail, Advisory: c.Advisory})
+	}
+	return out
 }
 
 func (a *app) target() *cobra.Command {
@@ -35,54 +60,71 @@ func (a *app) target() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		targets, synthetic, err := c.LoadTargets()
+		configured, err := registry().LoadTargets(c)
 		if err != nil {
 			return err
 		}
 		var reports []targetReport
-		for _, t := range synthetic {
-			reports = append(reports, targetReport{Target: t.Name, Notes: []string{"It is synthetic, so there is nothing to check."}})
+		var targets []target.Resumable
+		for _, t := range configured {
+			described := t.Describe()
+			if len(args) > 0 && described.Name != args[0] {
+				continue
+			}
+			if resumable, ok := t.(target.Resumable); ok {
+				targets = append(targets, resumable)
+				continue
+			}
+			note := fmt.Sprintf("It is %s, so there is nothing to check.", described.Kind)
+			reports = append(reports, targetReport{Target: described.Name, Notes: []string{note}})
 		}
-		targets = slices.DeleteFunc(targets, func(t *rotation.Target) bool { return len(args) > 0 && t.Name != args[0] })
 		inspected, err := inspectTargets(ctx, home, targets)
 		if err != nil {
 			return err
 		}
-		reports = append(reports, inspected...)
-		return a.sayTargets(slices.DeleteFunc(reports, func(r targetReport) bool { return len(args) > 0 && r.Target != args[0] }))
+		return a.sayTargets(append(reports, inspected...))
 	})
 	return group("target", "Check what is protected", cmd)
 }
 
-// inspectTargets also works before the first start, when there is no record of any secret.
-func inspectTargets(ctx context.Context, home server.Home, targets []*rotation.Target) ([]targetReport, error) {
-	known := func(string) target.KnownSecrets { return noKnownSecrets{} }
-	var revived []govern.Revival
+// inspectTargets checks each target, and whether any secret that was replaced there works again.
+func inspectTargets(ctx context.Context, home install.Home, targets []target.Resumable) ([]targetReport, error) {
+	var reports []targetReport
 	i, err := home.OpenToRead(ctx)
-	if err == nil {
-		defer i.Close()
-		control := i.NewControl("")
+	if errors.Is(err, install.ErrNoInstall) { // Before the first start, there is no record of any secret.
 		for _, t := range targets {
-			control.Targets[t.Name] = t
+			reports = append(reports, inspectTarget(ctx, t, noKnownSecrets{}, nil))
 		}
-		known = control.KnownSecrets
-		revived, err = control.Recheck(ctx)
+		return reports, nil
 	}
-	if err != nil && !errors.Is(err, server.ErrNoInstall) {
+	if err != nil {
 		return nil, err
 	}
-	var reports []targetReport
+	defer i.Close()
+	var reachable []target.Target
 	for _, t := range targets {
-		r := targetReport{Target: t.Name, Checks: t.Inspect(ctx, known(t.Name)), Notes: t.Preview(ctx)}
-		for _, v := range revived {
-			if v.Target == t.Name {
-				live := fmt.Errorf("one is live again at %s; mend any other failure, and rotate again", strings.Join(v.Routes, ", "))
-				r.Checks = append(r.Checks, target.Advise("replaced secrets stay dead", live))
-			}
-		}
-		reports = append(reports, r)
+		reachable = append(reachable, t)
+	}
+	approvals := i.NewApprovals("", reachable...)
+	liveOldSecrets, err := approvals.RecheckOldSecrets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range targets {
+		reports = append(reports, inspectTarget(ctx, t, approvals.KnownSecrets(t.Describe().Name), liveOldSecrets))
 	}
 	return reports, nil
+}
+
+func inspectTarget(ctx context.Context, t target.Resumable, known target.KnownSecrets, live []approval.LiveOldSecret) targetReport {
+	report := targetReport{Target: t.Describe().Name, Checks: t.Inspect(ctx, known), Notes: t.Preview(ctx)}
+	for _, old := range live {
+		if old.Target == report.Target {
+			problem := fmt.Errorf("one is live again at %s; mend any other failure, and rotate again", strings.Join(old.Routes, ", "))
+			report.Checks = append(report.Checks, check.Advisory("replaced secrets stay dead", problem))
+		}
+	}
+	return report
 }
 
 // noKnownSecrets stands in for the database before there is one.
@@ -94,11 +136,12 @@ func (noKnownSecrets) Add(context.Context, secret.Value) error { return nil }
 
 func (a *app) sayTargets(reports []targetReport) (status error) {
 	if len(reports) == 0 {
-		return govern.ErrNoTarget.Saying("the configuration has no such target; add it under targets.")
+		return approval.ErrNoTarget.Withf("the configuration has no such target; add it under targets.")
 	}
-	for _, r := range reports {
-		if r.OK = !slices.ContainsFunc(r.Checks, func(p target.Precondition) bool { return !p.OK }); !r.OK {
-			status = exitStatus(1)
+	for _, report := range reports {
+		r := report.toJSON()
+		if !r.OK {
+			status = exitStatus(exitFailed)
 		}
 		a.emit(r, func() {
 			a.say("%s", r.Target)

@@ -1,40 +1,53 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/server"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/install"
 )
 
 func (a *app) user() *cobra.Command {
 	return group("user", "Recover an account from the host", a.onHost(&cobra.Command{
 		Use: "recover [USERNAME]", Short: "Give a member a new password, and end their factors, sessions and approvals",
 		Example: "  dungeonq user recover owner --data-dir data", Args: cobra.MaximumNArgs(1),
-	}, checked(func(ctx context.Context, i *server.Installation, args []string) error {
-		if len(args) == 0 {
-			members, err := auth.Members(i.DB.Read(ctx))
-			if members = slices.DeleteFunc(members, func(m auth.Member) bool {
-				return m.Role != auth.Owner
-			}); err != nil || len(members) != 1 {
-				return cmp.Or(err, error(errUsage.Saying("there are several Owners; name the member to recover.")))
-			}
-			args = []string{members[0].Name}
+	}, checked(func(ctx context.Context, i *install.Installation, args []string) error {
+		username, err := memberToRecover(i.DB.Read(ctx), args)
+		if err != nil {
+			return err
 		}
-		password, err := i.People.Recover(ctx, auth.Host{}, args[0])
-		if err == nil {
-			a.emit(struct {
-				Username string `json:"username"`
-				Password string `json:"password"`
-			}{args[0], password.Reveal()}, func() {
-				a.say("The new password of %s is %s\nSign in and set up a second factor now. This is journaled and alerted.",
-					args[0], password.Reveal())
-			})
+		password, err := i.Auth.Recover(ctx, auth.Host{}, username)
+		if err != nil {
+			return err
 		}
-		return err
+		a.emit(struct {
+			Username string `json:"username"`
+			Password string `json:"password"`
+		}{username, password.Reveal()}, func() {
+			a.say("The new password of %s is %s\nSign in and set up a second factor now. This is journaled and alerted.",
+				username, password.Reveal())
+		})
+		return nil
 	})))
+}
+
+// memberToRecover returns the username in args, or else that of the only Owner.
+func memberToRecover(r database.Reader, args []string) (string, error) {
+	if len(args) > 0 {
+		return args[0], nil
+	}
+	members, err := auth.Members(r)
+	if err != nil {
+		return "", fmt.Errorf("list the members: %w", err)
+	}
+	owners := slices.DeleteFunc(members, func(m auth.Member) bool { return m.Role != auth.Owner })
+	if len(owners) != 1 {
+		return "", errUsage.Withf("there are several Owners; name the member to recover.")
+	}
+	return owners[0].Name, nil
 }

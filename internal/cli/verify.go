@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/audit/verify"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/lab/evidence"
 )
 
 func (a *app) verify() *cobra.Command {
@@ -18,21 +19,21 @@ func (a *app) verify() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&keyFile, "key", "", "the publisher's public key, as the key command prints it; unsigned evidence then fails")
 	cmd.RunE = a.run(func(_ context.Context, args []string) error {
-		key, err := readKey(given(cmd, "key", &keyFile))
+		key, err := a.readKey(given(cmd, "key", &keyFile))
 		if err != nil {
 			return err
 		}
-		report, err := evidence.Verify(args[0], key)
-		if errors.Is(err, evidence.ErrUnreadable) {
+		result, err := verify.Evidence(args[0], key, evidence.Kinds()...)
+		if errors.Is(err, verify.ErrUnreadable) {
 			return err
 		}
 		if err != nil {
 			return a.invalid(err)
 		}
-		a.emit(report, func() {
-			a.say("Valid %s: %s", report.Kind, args[0])
-			a.list("Checked:", report.Checked)
-			a.list("This does not prove:", report.NotProven)
+		a.emit(result, func() {
+			a.say("Valid %s: %s", result.Kind, args[0])
+			a.list("Checked:", result.Checked)
+			a.list("This does not prove:", result.NotProven)
 		})
 		return nil
 	})
@@ -43,9 +44,9 @@ func (a *app) invalid(err error) error {
 	fault := asRefusal(err)
 	a.emit(struct {
 		Valid bool `json:"valid"`
-		*record.Refusal
-	}{Refusal: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
-	return exitStatus(1)
+		*refusal.Error
+	}{Error: fault}, func() { a.say("NOT VALID. %s (%s)", fault.Message, fault.Code) })
+	return exitStatus(exitFailed)
 }
 
 func (a *app) list(heading string, items []string) {

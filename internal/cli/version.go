@@ -20,7 +20,8 @@ func (a *app) version() *cobra.Command {
 				Go      string `json:"go"`
 			}{Version: version}
 			if info, ok := debug.ReadBuildInfo(); ok {
-				v.Version, v.Go = cmp.Or(version, info.Main.Version), info.GoVersion
+				v.Version = cmp.Or(version, info.Main.Version)
+				v.Go = info.GoVersion
 			}
 			a.emit(v, func() { a.say("dungeonq %s (%s)", v.Version, v.Go) })
 			return nil

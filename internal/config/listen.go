@@ -2,79 +2,233 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
-	"fmt"
+	"errors"
+	"iter"
+	"maps"
 	"net"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
-	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/base/certs"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+	"github.com/dungeonq/dungeonq/internal/base/web"
 )
 
-// A Listener is one listener's settings, checked. The zero Listener is off.
+// A Listener holds the checked settings of one listener. The zero Listener is turned off.
 type Listener struct {
 	HostPort  string
-	Setting   string // the flag or key that chose it, for the remedy
+	Setting   string // the flag or key that chose the address, so that an error can say what to change
 	PublicURL string
-	TLS       *tls.Config // the operator's; nil if there is none
+	TLS       *tls.Config // from the operator's certificate, or nil if there is none
 	Site      web.Site
 }
 
-// Listeners refuses any that would send secrets over a network in the clear.
-func (c *Config) Listeners() (l PerListener[Listener], err error) {
-	var proxies []netip.Prefix
-	for i, text := range c.Proxies {
-		prefix, err := netip.ParsePrefix(text)
-		if addr, errAddr := netip.ParseAddr(text); errAddr == nil {
-			prefix, err = addr.Prefix(addr.BitLen())
-		}
-		if err != nil || prefix.Bits() == 0 {
-			return l, c.doc.Fault(fmt.Sprint("trustedProxies.", i), "must be your proxy's address or network, such as 10.0.0.0/8")
-		}
-		proxies = append(proxies, prefix)
-	}
-	var errOwner, errDecoy, errAssistant error
-	l.Owner, errOwner = c.listener("owner", c.Listen.Owner, c.PublicURL.Owner, c.TLS.Owner, proxies)
-	l.Decoy, errDecoy = c.listener("decoy", c.Listen.Decoy, c.PublicURL.Decoy, c.TLS.Decoy, proxies)
-	l.Assistant, errAssistant = c.listener("assistant", c.Listen.Assistant, c.PublicURL.Assistant, c.TLS.Assistant, proxies)
-	return l, cmp.Or(errOwner, errDecoy, errAssistant,
-		c.doc.Need(l.Owner.PublicURL == "" || strings.HasPrefix(l.Owner.PublicURL, "https:"), "publicUrl.owner", "must begin https://"),
-		c.doc.Need(len(l.Owner.Site.Names) == 0 || !slices.Equal(l.Owner.Site.Names, l.Decoy.Site.Names), "publicUrl.decoy",
-			"must have another host name than the desk, or browsers would send it the Owner's cookie"))
+// Listeners holds every listener.
+type Listeners struct {
+	Owner, Decoy, Assistant Listener
+	// Sockets holds those that are on, of the kinds of decoy that do not speak HTTP, by kind.
+	Sockets map[string]Listener
 }
 
-func (c *Config) listener(name, hostPort, public string, cert Certificate, proxies []netip.Prefix) (l Listener, err error) {
-	if hostPort == "" {
+// On returns the listeners that are turned on.
+func (l Listeners) On() []Listener {
+	all := []Listener{l.Owner, l.Decoy, l.Assistant}
+	for _, kind := range slices.Sorted(maps.Keys(l.Sockets)) {
+		all = append(all, l.Sockets[kind])
+	}
+	return slices.DeleteFunc(all, func(l Listener) bool { return l.HostPort == "" })
+}
+
+// CheckListenerNames refuses a key under listen, publicUrl or tls that names neither a standard listener nor one of these kinds.
+func (c *Config) CheckListenerNames(socketKinds []string) error {
+	known := append([]string{"owner", "decoy", "assistant"}, socketKinds...)
+	for _, block := range []struct {
+		key   string
+		names iter.Seq[string]
+	}{{"listen", maps.Keys(c.Listen)}, {"publicUrl", maps.Keys(c.PublicURL)}, {"tls", maps.Keys(c.TLS)}} {
+		for _, name := range slices.Sorted(block.names) {
+			if !slices.Contains(known, name) {
+				return c.root().Errorf(block.key+"."+text.Clip(name, 60),
+					"is not a known key; the listeners are %s", strings.Join(known, ", "))
+			}
+		}
+	}
+	return nil
+}
+
+// Listeners checks the settings of the standard listeners, and of those of these kinds of decoy.
+// It refuses any HTTP listener that would send secrets over a network in the clear.
+func (c *Config) Listeners(socketKinds []string) (Listeners, error) {
+	var none Listeners
+	if err := c.CheckListenerNames(socketKinds); err != nil {
+		return none, err
+	}
+	proxies, err := c.trustedProxies()
+	if err != nil {
+		return none, err
+	}
+	owner, err := c.httpListener("owner", "localhost:4196", proxies)
+	if err != nil {
+		return none, err
+	}
+	decoy, err := c.httpListener("decoy", "127.0.0.1:4198", proxies)
+	if err != nil {
+		return none, err
+	}
+	assistant, err := c.httpListener("assistant", "", proxies)
+	if err != nil {
+		return none, err
+	}
+	if owner.PublicURL != "" && !strings.HasPrefix(owner.PublicURL, "https:") {
+		return none, c.root().Errorf("publicUrl.owner", "must begin https://")
+	}
+	// Browsers send a cookie to every port of its host.
+	if len(owner.Site.Names) > 0 && slices.Equal(owner.Site.Names, decoy.Site.Names) {
+		return none, c.root().Errorf("publicUrl.decoy",
+			"must have another host name than the desk, or browsers would send it the Owner's cookie")
+	}
+	sockets := map[string]Listener{}
+	for _, kind := range socketKinds {
+		if c.Listen[kind] == "" {
+			continue
+		}
+		if sockets[kind], err = c.socketListener(kind); err != nil {
+			return none, err
+		}
+	}
+	return Listeners{Owner: owner, Decoy: decoy, Assistant: assistant, Sockets: sockets}, nil
+}
+
+func (c *Config) trustedProxies() ([]netip.Prefix, error) {
+	var proxies []netip.Prefix
+	for i, proxy := range c.Proxies {
+		network, err := parseAddressOrNetwork(proxy)
+		// Trusting every address would let any client claim to be another.
+		if err != nil || network.Bits() == 0 {
+			return nil, c.root().Item("trustedProxies", i).Errorf("", "must be your proxy's address or network, such as 10.0.0.0/8")
+		}
+		proxies = append(proxies, network)
+	}
+	return proxies, nil
+}
+
+func parseAddressOrNetwork(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	return netip.ParsePrefix(text)
+}
+
+// address checks what every listener has: its address, whose host it also returns, and its certificate.
+func (c *Config) address(name, hostPort string) (l Listener, host string, err error) {
+	root := c.root()
+	l = Listener{HostPort: hostPort, Setting: "listen." + name}
+	host, ok := hostOf(hostPort)
+	if !ok {
+		return Listener{}, "", root.Errorf(l.Setting, "must be a host and port, such as 127.0.0.1:4198")
+	}
+	if cert := c.TLS[name]; cert != (Certificate{}) {
+		if l.TLS, err = certs.Reloading(root.Path(cert.Cert), root.Path(cert.Key)); err != nil {
+			return Listener{}, "", root.Errorf("tls."+name, "needs a cert file and its key file: %v", err)
+		}
+	}
+	return l, host, nil
+}
+
+// socketListener checks the listener of a kind of decoy that does not speak HTTP. Its
+// protocol decides whether and when to use TLS, so a certificate is not required here.
+func (c *Config) socketListener(kind string) (Listener, error) {
+	l, host, err := c.address(kind, c.Listen[kind])
+	if err != nil {
+		return Listener{}, err
+	}
+	if c.PublicURL[kind] == "" {
+		if isEveryAddress(host) {
+			return Listener{}, c.root().Errorf(l.Setting, "is on every address, so say in publicUrl.%s how it is reached", kind)
+		}
 		return l, nil
 	}
-	l = Listener{HostPort: hostPort, Setting: "listen." + name, Site: web.Site{Proxies: proxies}}
-	host, port, errSplit := net.SplitHostPort(hostPort)
-	if _, err := strconv.ParseUint(port, 10, 16); errSplit != nil || err != nil {
-		return l, c.doc.Fault(l.Setting, "must be a host and port, such as 127.0.0.1:4198")
+	u, err := url.Parse(c.PublicURL[kind])
+	if err != nil || u.Scheme != kind || !isOrigin(u) {
+		return Listener{}, c.root().Errorf("publicUrl."+kind, "must be %s:// and a host name, with no path", kind)
 	}
-	if public != "" {
-		u, err := url.Parse(public)
-		if err != nil || u.Hostname() == "" || !web.Private(u) || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" || u.User != nil {
-			return l, c.doc.Fault("publicUrl."+name, "must be https:// and a host name, with no path")
+	l.PublicURL = u.Scheme + "://" + u.Host
+	return l, nil
+}
+
+// httpListener checks the values that one name has under listen, publicUrl and tls. With no address, the listener is off.
+func (c *Config) httpListener(name, defaultAddress string, proxies []netip.Prefix) (Listener, error) {
+	hostPort, publicURL := cmp.Or(c.Listen[name], defaultAddress), c.PublicURL[name]
+	if hostPort == "" {
+		return Listener{}, nil
+	}
+	l, host, err := c.address(name, hostPort)
+	if err != nil {
+		return Listener{}, err
+	}
+	root := c.root()
+	l.Site.Proxies = proxies
+	if publicURL != "" {
+		u, err := url.Parse(publicURL)
+		if err != nil || !web.IsSecureURL(u) || !isOrigin(u) {
+			return Listener{}, root.Errorf("publicUrl."+name, "must be https:// and a host name, with no path")
 		}
 		l.PublicURL = u.Scheme + "://" + u.Host
 		l.Site.Names = []string{strings.ToLower(u.Hostname())}
 	} else if !web.Loopback(host) {
 		l.Site.Names = []string{strings.ToLower(host)}
 	}
-	if cert != (Certificate{}) {
-		if l.TLS, err = keys.Reloading(c.path(cert.Cert), c.path(cert.Key)); err != nil {
-			return l, c.doc.Fault("tls."+name, "needs a cert file and its key file: %v", err)
-		}
+	switch {
+	case web.Loopback(host):
+		return l, nil
+	case l.TLS == nil && len(proxies) == 0:
+		return Listener{}, root.Errorf(l.Setting,
+			"is not loopback, so it needs TLS (tls.%s) or a proxy that provides it (trustedProxies)", name)
+	case publicURL == "" && (l.TLS == nil || isEveryAddress(host)):
+		return Listener{}, root.Errorf(l.Setting, "is behind a proxy or on every address, so say in publicUrl.%s how it is reached", name)
 	}
-	addr, _ := netip.ParseAddr(host)
-	return l, cmp.Or(
-		c.doc.Need(web.Loopback(host) || l.TLS != nil || len(proxies) > 0, l.Setting,
-			"is not loopback, so it needs TLS (tls.%s) or a proxy that provides it (trustedProxies)", name),
-		c.doc.Need(public != "" || web.Loopback(host) || l.TLS != nil && host != "" && !addr.IsUnspecified(), l.Setting,
-			"is behind a proxy or on every address, so say in publicUrl.%s how it is reached", name))
+	return l, nil
+}
+
+// hostOf returns the host of an address, and whether the address has a valid port number.
+func hostOf(hostPort string) (string, bool) {
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		return "", false
+	}
+	_, err = strconv.ParseUint(port, 10, 16)
+	return host, err == nil
+}
+
+// isOrigin reports whether a URL has a host, and nothing else but a scheme and a port.
+func isOrigin(u *url.URL) bool {
+	return u.Hostname() != "" && u.User == nil && strings.Trim(u.Path, "/") == "" && u.RawQuery == "" && u.Fragment == ""
+}
+
+func isEveryAddress(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "" || (err == nil && address.IsUnspecified())
+}
+
+// ErrPort refuses an address that cannot be listened on.
+var ErrPort = refusal.New(refusal.Invalid, "PORT_UNAVAILABLE", "A port is not available.")
+
+// Listen binds the listener's address.
+func (l Listener) Listen(ctx context.Context) (net.Listener, error) {
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.HostPort)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, ErrPort.Withf("%s is in use", l.HostPort).
+			WithRemedy("stop what is using it, or choose another port with %s.", l.Setting)
+	}
+	if err != nil {
+		return nil, ErrPort.Withf("%v", err).WithRemedy("choose another address with %s.", l.Setting)
+	}
+	return socket, nil
 }

@@ -3,86 +3,101 @@ package desk
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
 	"image/png"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pquerna/otp"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
 )
-
-const deviceSeconds = 365 * 24 * 60 * 60
 
 type loginBody struct {
 	Username string `json:"username"`
 	auth.Proof
 }
 
-func (d *Desk) login(c *call, in loginBody) (auth.Member, error) {
-	source, _ := d.Site.Source(c.Request)
-	grant, err := d.People.Login(c.ctx(),
-		auth.Login{Username: in.Username, Proof: in.Proof, Source: source, Device: d.cookie(c.Request, "device")})
-	if err == nil {
-		d.setCookie(c.w, "session", grant.Session, 0)
-		d.setCookie(c.w, "device", grant.Device, deviceSeconds)
+func (d *Desk) login(r *Request, in loginBody) (memberReply, error) {
+	login := auth.Login{Username: in.Username, Proof: in.Proof, Source: r.source(), Device: d.cookie(r, deviceCookie)}
+	grant, err := d.Auth.Login(r.Context(), login)
+	if err != nil {
+		return memberReply{}, err
 	}
-	return grant.Member, err
+	d.setCookie(r, sessionCookie, grant.Session, untilBrowserCloses)
+	d.setCookie(r, deviceCookie, grant.Device, oneYear)
+	return newMemberReply(grant.Member), nil
 }
 
-func (d *Desk) logout(c *call, _ none) (none, error) {
-	d.setCookie(c.w, "session", secret.Value{}, -1)
-	return none{}, d.People.Logout(c.ctx(), c.session)
+func (d *Desk) logout(r *Request, _ empty) (empty, error) {
+	d.setCookie(r, sessionCookie, secret.Value{}, deleteCookie)
+	return empty{}, d.Auth.Logout(r.Context(), r.session)
 }
 
-func (*Desk) account(c *call) (auth.Member, error) { return c.session.Member(), nil }
+func (*Desk) getAccount(r *Request) (memberReply, error) {
+	return newMemberReply(r.session.Member()), nil
+}
 
-type enrolment struct {
+type enrolmentReply struct {
 	Secret string `json:"secret"`
 	URI    string `json:"uri"`
 	QR     string `json:"qr"` // the URI as an image, in a data URL
 }
 
-func (d *Desk) enrolTOTP(c *call, in auth.Proof) (enrolment, error) {
-	e, err := d.People.EnrolTOTP(c.ctx(), c.session, in)
+func (d *Desk) enrolTOTP(r *Request, in auth.Proof) (enrolmentReply, error) {
+	enrolment, err := d.Auth.EnrolTOTP(r.Context(), r.session, in)
 	if err != nil {
-		return enrolment{}, err
+		return enrolmentReply{}, err
 	}
-	key, err := otp.NewKeyFromURL(e.URI.Reveal())
+	qr, err := qrCodeURL(enrolment.URI)
 	if err != nil {
-		return enrolment{}, err
+		return enrolmentReply{}, fmt.Errorf("draw the authenticator's QR code: %w", err)
 	}
-	code, err := key.Image(220, 220)
+	return enrolmentReply{Secret: enrolment.Secret.Reveal(), URI: enrolment.URI.Reveal(), QR: qr}, nil
+}
+
+// qrCodeURL returns a data URL of an image that an authenticator app can scan.
+func qrCodeURL(uri secret.Value) (string, error) {
+	const pixels = 220
+	key, err := otp.NewKeyFromURL(uri.Reveal())
 	if err != nil {
-		return enrolment{}, err
+		return "", err
 	}
-	var image bytes.Buffer
-	err = png.Encode(&image, code)
-	return enrolment{e.Secret.Reveal(), e.URI.Reveal(), "data:image/png;base64," + base64.StdEncoding.EncodeToString(image.Bytes())}, err
+	image, err := key.Image(pixels, pixels)
+	if err != nil {
+		return "", err
+	}
+	var encoded bytes.Buffer
+	if err := png.Encode(&encoded, image); err != nil {
+		return "", err
+	}
+	return "data:image/png;base64," + base64.StdEncoding.EncodeToString(encoded.Bytes()), nil
 }
 
 type codeBody struct {
 	OTP secret.Value `json:"otp"`
 }
 
-type recoveryCodes struct {
+type recoveryCodesReply struct {
 	Codes []string `json:"recoveryCodes"`
 }
 
-func revealCodes(codes []secret.Value, err error) (recoveryCodes, error) {
-	var out recoveryCodes
+func revealCodes(codes []secret.Value) recoveryCodesReply {
+	var reply recoveryCodesReply
 	for _, code := range codes {
-		out.Codes = append(out.Codes, code.Reveal())
+		reply.Codes = append(reply.Codes, code.Reveal())
 	}
-	return out, err
+	return reply
 }
 
-func (d *Desk) confirmTOTP(c *call, in codeBody) (recoveryCodes, error) {
-	return revealCodes(d.People.ConfirmTOTP(c.ctx(), c.session, in.OTP))
+func (d *Desk) confirmTOTP(r *Request, in codeBody) (recoveryCodesReply, error) {
+	codes, err := d.Auth.ConfirmTOTP(r.Context(), r.session, in.OTP)
+	return revealCodes(codes), err
 }
 
-func (d *Desk) renewCodes(c *call, in auth.Proof) (recoveryCodes, error) {
-	return revealCodes(d.People.RenewRecoveryCodes(c.ctx(), c.session, in))
+func (d *Desk) renewRecoveryCodes(r *Request, in auth.Proof) (recoveryCodesReply, error) {
+	codes, err := d.Auth.RenewRecoveryCodes(r.Context(), r.session, in)
+	return revealCodes(codes), err
 }
 
 type passwordBody struct {
@@ -90,30 +105,31 @@ type passwordBody struct {
 	NewPassword secret.Value `json:"newPassword"`
 }
 
-func (d *Desk) changePassword(c *call, in passwordBody) (none, error) {
-	return none{}, d.People.ChangePassword(c.ctx(), c.session, in.Proof, in.NewPassword)
+func (d *Desk) changePassword(r *Request, in passwordBody) (empty, error) {
+	return empty{}, d.Auth.ChangePassword(r.Context(), r.session, in.Proof, in.NewPassword)
 }
 
 type challengeBody struct {
 	ManifestDigest string `json:"manifestDigest"`
 }
 
-func (d *Desk) challenge(c *call, in challengeBody) (auth.Challenge, error) {
-	return d.People.Challenge(c.session, in.ManifestDigest)
+func (d *Desk) newChallenge(r *Request, in challengeBody) (auth.Challenge, error) {
+	return d.Auth.NewChallenge(r.session, in.ManifestDigest)
 }
 
-func (d *Desk) beginPasskey(c *call, in auth.Proof) (jsontext.Value, error) {
-	return d.People.BeginPasskey(c.ctx(), c.session, in)
+func (d *Desk) beginPasskey(r *Request, in auth.Proof) (jsontext.Value, error) {
+	return d.Auth.BeginPasskey(r.Context(), r.session, in)
 }
 
 type passkeyBody struct {
 	Credential jsontext.Value `json:"credential"`
 }
 
-func (d *Desk) addPasskey(c *call, in passkeyBody) (recoveryCodes, error) {
-	return revealCodes(d.People.AddPasskey(c.ctx(), c.session, in.Credential))
+func (d *Desk) addPasskey(r *Request, in passkeyBody) (recoveryCodesReply, error) {
+	codes, err := d.Auth.AddPasskey(r.Context(), r.session, in.Credential)
+	return revealCodes(codes), err
 }
 
-func (d *Desk) removePasskeys(c *call, in auth.Proof) (none, error) {
-	return none{}, d.People.RemovePasskeys(c.ctx(), c.session, in)
+func (d *Desk) removePasskeys(r *Request, in auth.Proof) (empty, error) {
+	return empty{}, d.Auth.RemovePasskeys(r.Context(), r.session, in)
 }

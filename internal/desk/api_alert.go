@@ -1,39 +1,32 @@
 package desk
 
 import (
-	"github.com/dungeonq/dungeonq/internal/alert"
-	"github.com/dungeonq/dungeonq/internal/record"
-)
+	"fmt"
 
-var errNoReceipt = record.Refuse(record.NotFound, "RECEIPT_NOT_FOUND", "The local sink holds no sound receipt for this alert.")
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+)
 
 type alertList struct {
 	Alerts []alert.Delivery `json:"alerts"`
-	more
+	pagination
 }
 
-func (*Desk) alerts(c *call) (alertList, error) {
-	all, err := alert.List(c.read, c.page())
-	return alertList{all, after(c, all, func(d alert.Delivery) int64 { return d.EventID })}, err
-}
-
-// sinkReceipt asks the sink itself, not the outbox.
-func (d *Desk) sinkReceipt(c *call) (alert.SinkReceipt, error) {
-	if d.Sink == "" {
-		return alert.SinkReceipt{}, errNoReceipt
-	}
-	receipt, err := d.Sink.Receipt(c.id())
+func (*Desk) listAlerts(r *Request) (alertList, error) {
+	alerts, err := alert.List(r.read, r.page())
 	if err != nil {
-		return receipt, errNoReceipt
+		return alertList{}, fmt.Errorf("list the alerts: %w", err)
 	}
-	return receipt, nil
+	return alertList{alerts, paginate(r, alerts, func(d alert.Delivery) int64 { return d.EventID })}, nil
 }
 
 type channelList struct {
 	Channels []alert.Health `json:"channels"`
 }
 
-func (*Desk) channels(c *call) (channelList, error) {
-	all, err := alert.Channels(c.read)
-	return channelList{all}, err
+func (*Desk) listChannels(r *Request) (channelList, error) {
+	channels, err := alert.Channels(r.read)
+	if err != nil {
+		return channelList{}, fmt.Errorf("list the alert channels: %w", err)
+	}
+	return channelList{Channels: channels}, nil
 }

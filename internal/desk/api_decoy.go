@@ -4,72 +4,83 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
 )
 
 type decoyList struct {
 	Decoys []decoy.Decoy `json:"decoys"`
-	more
+	pagination
 }
 
-func (*Desk) decoys(c *call) (decoyList, error) {
-	all, err := decoy.List(c.read, c.page())
-	return decoyList{all, after(c, all, func(d decoy.Decoy) int64 { return d.Sequence })}, err
+func (*Desk) listDecoys(r *Request) (decoyList, error) {
+	decoys, err := decoy.List(r.read, r.page())
+	if err != nil {
+		return decoyList{}, fmt.Errorf("list the decoys: %w", err)
+	}
+	return decoyList{decoys, paginate(r, decoys, func(d decoy.Decoy) int64 { return d.Sequence })}, nil
 }
 
-func (*Desk) world(c *call) (world.Bundle, error) {
-	found, err := decoy.Get(c.read, c.id())
+func (*Desk) getWorld(r *Request) (world.Bundle, error) {
+	found, err := decoy.Get(r.read, r.ID())
 	if err != nil {
 		return world.Bundle{}, err
 	}
-	return found.Bundle(c.read)
+	return found.Bundle(r.read)
 }
 
-// connections lists the requests that bore a decoy's token outside any incident.
-func (*Desk) connections(c *call) (callList, error) {
-	found, err := decoy.Get(c.read, c.id())
+// listDecoyCalls lists the uses of a decoy's credential that belong to no incident.
+func (*Desk) listDecoyCalls(r *Request) (callList, error) {
+	found, err := decoy.Get(r.read, r.ID())
 	if err != nil {
 		return callList{}, err
 	}
-	return callsOf(c, found.ID)
+	return listCalls(r, found.ID)
 }
 
-type planted struct {
+type baitReply struct {
 	plant.Bait
-	Text string `json:"text"` // the bait, for people
+	Text string `json:"text"` // the same bait, laid out for a person to read
 }
 
-func (d *Desk) plant(c *call, in plant.Spec) (p planted, err error) {
-	p.Bait, err = d.Planter.Add(c.ctx(), c.session, in)
-	p.Text = p.URL + "\n"
-	for _, f := range p.Files {
-		p.Text += fmt.Sprintf("\n# %s: %s\n%s", f.Client, f.File, f.Text)
+func (d *Desk) plantDecoy(r *Request, in plant.Spec) (baitReply, error) {
+	bait, err := d.Planter.Add(r.Context(), r.session, in)
+	if err != nil {
+		return baitReply{}, err
 	}
-	return p, err
+	var readable strings.Builder
+	fmt.Fprintln(&readable, bait.URL)
+	for _, file := range bait.Files {
+		fmt.Fprintf(&readable, "\n# %s: %s\n%s", file.Client, file.File, file.Text)
+	}
+	return baitReply{Bait: bait, Text: readable.String()}, nil
 }
 
-type fileBody struct {
+type inventoryBody struct {
 	File []byte `json:"file"` // base64
 }
 
-type loaded struct {
+type inventoryReply struct {
 	Decoys []plant.Bait `json:"decoys"`
-	Text   []string     `json:"text"`
+	Text   []string     `json:"text"` // one line for each decoy, for a person to read
 }
 
-func (d *Desk) inventory(c *call, in fileBody) (l loaded, err error) {
-	l.Decoys, err = d.Planter.Load(c.ctx(), c.session, in.File)
-	for _, b := range l.Decoys {
-		l.Text = append(l.Text, strings.Join([]string{b.Name, b.Status, b.URL, b.Token}, " "))
+func (d *Desk) loadInventory(r *Request, in inventoryBody) (inventoryReply, error) {
+	baits, err := d.Planter.Load(r.Context(), r.session, in.File)
+	if err != nil {
+		return inventoryReply{}, err
 	}
-	return l, err
+	reply := inventoryReply{Decoys: baits}
+	for _, bait := range baits {
+		reply.Text = append(reply.Text, strings.Join([]string{bait.Name, bait.Status, bait.URL, bait.Token}, " "))
+	}
+	return reply, nil
 }
 
-func (d *Desk) revoke(c *call, _ none) (decoy.Decoy, error) {
-	return d.Planter.Revoke(c.ctx(), c.session, c.id())
+func (d *Desk) revokeDecoy(r *Request, _ empty) (decoy.Decoy, error) {
+	return d.Planter.Revoke(r.Context(), r.session, r.ID())
 }
 
 type muteBody struct {
@@ -82,7 +93,7 @@ type muteList struct {
 	Mutes []incident.Mute `json:"mutes"`
 }
 
-func (d *Desk) mute(c *call, in muteBody) (muteList, error) {
-	all, err := d.Planter.Mute(c.ctx(), c.session, c.id(), strings.TrimSpace(in.Source), in.Duration, in.Note)
-	return muteList{all}, err
+func (d *Desk) muteSource(r *Request, in muteBody) (muteList, error) {
+	mutes, err := d.Planter.Mute(r.Context(), r.session, r.ID(), strings.TrimSpace(in.Source), in.Duration, in.Note)
+	return muteList{Mutes: mutes}, err
 }

@@ -2,65 +2,63 @@ package desk
 
 import (
 	"cmp"
+	"fmt"
 	"io"
-	"log/slog"
-	"mime"
-	"net/http"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/evidence"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/journal"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/audit/export"
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
 )
 
-// A download is a reply that is streamed as a file.
-type download struct {
-	name, contentType string
-	write             func(io.Writer) error
-}
-
-func (f download) send(c *call) {
-	c.takeTime()
-	h := c.w.Header()
-	h.Set("Content-Type", f.contentType)
-	h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": f.name}))
-	h.Set("Cache-Control", "no-store")
-	if err := f.write(c.w); err != nil {
-		slog.Error("download", "file", f.name, "error", err)
-		panic(http.ErrAbortHandler) // so that a part cannot pass for the whole
+// selectEvidence reads the parameters incidentId and arguments.
+func (d *Desk) selectEvidence(r *Request) (export.Request, error) {
+	selection := export.Request{Checkpointer: d.Checkpointer, Incident: r.queryIncidentID(), Arguments: r.queryText("arguments") == "true"}
+	// An empty incidentId is refused too, so that a script with an unset variable does not export everything.
+	if r.URL.Query().Has("incidentId") {
+		if _, err := incident.Get(r.read, selection.Incident); err != nil {
+			return export.Request{}, err
+		}
 	}
+	return selection, nil
 }
 
-// selection reads ?incidentId= and ?arguments=true.
-func (d *Desk) selection(c *call) (evidence.Export, string, error) {
-	query := c.URL.Query()
-	e := evidence.Export{Notary: d.Notary, Incident: canon.Clip(query.Get("incidentId"), 200), Arguments: query.Get("arguments") == "true"}
-	var err error
-	if query.Has("incidentId") {
-		_, err = incident.Get(c.read, e.Incident)
+// downloadName returns the name of a file about one incident, or about everything if incidentID is empty.
+func downloadName(incidentID, suffix string) string { return cmp.Or(incidentID, "dungeonq") + suffix }
+
+func (d *Desk) downloadEvidence(r *Request) (download, error) {
+	selection, err := d.selectEvidence(r)
+	if err != nil {
+		return download{}, err
 	}
-	return e, cmp.Or(e.Incident, "dungeonq"), err
+	return download{
+		name:        downloadName(selection.Incident, "-evidence.zip"),
+		contentType: "application/zip",
+		write:       func(w io.Writer) error { return selection.ToZip(r.Context(), w) },
+	}, nil
 }
 
-func (d *Desk) export(c *call) (download, error) {
-	e, name, err := d.selection(c)
-	return download{name + "-evidence.zip", "application/zip", func(w io.Writer) error { return e.ToZip(c.ctx(), w) }}, err
-}
-
-func (d *Desk) callsCSV(c *call) (download, error) {
-	e, name, err := d.selection(c)
-	return download{name + "-calls.csv", "text/csv; charset=utf-8", func(w io.Writer) error {
-		return incident.WriteCSV(w, c.read, e.Incident, e.Arguments)
-	}}, err
+func (d *Desk) downloadCalls(r *Request) (download, error) {
+	selection, err := d.selectEvidence(r)
+	if err != nil {
+		return download{}, err
+	}
+	return download{
+		name:        downloadName(selection.Incident, "-calls.csv"),
+		contentType: "text/csv; charset=utf-8",
+		write:       func(w io.Writer) error { return incident.WriteCSV(w, r.read, selection.Incident, selection.Arguments) },
+	}, nil
 }
 
 type eventList struct {
 	Events []record.Event `json:"events"`
-	more
+	pagination
 }
 
-func (*Desk) journal(c *call) (eventList, error) {
-	all, err := journal.Search(c.read, c.URL.Query().Get("q"), c.page())
-	return eventList{all, after(c, all, func(e record.Event) int64 { return e.Body.Sequence })}, err
+func (*Desk) searchJournal(r *Request) (eventList, error) {
+	events, err := journal.Search(r.read, r.queryText("q"), r.page())
+	if err != nil {
+		return eventList{}, fmt.Errorf("search the journal: %w", err)
+	}
+	return eventList{events, paginate(r, events, func(e record.Event) int64 { return e.Body.Sequence })}, nil
 }

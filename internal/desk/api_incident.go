@@ -1,49 +1,58 @@
 package desk
 
 import (
-	"context"
+	"fmt"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
 )
 
 type incidentList struct {
 	Incidents []incident.Incident `json:"incidents"`
-	more
+	pagination
 }
 
-func (*Desk) incidents(c *call) (incidentList, error) {
-	all, err := incident.List(c.read, c.page())
-	return incidentList{all, after(c, all, func(i incident.Incident) int64 { return i.Sequence })}, err
+func (*Desk) listIncidents(r *Request) (incidentList, error) {
+	incidents, err := incident.List(r.read, r.page())
+	if err != nil {
+		return incidentList{}, fmt.Errorf("list the incidents: %w", err)
+	}
+	return incidentList{incidents, paginate(r, incidents, func(i incident.Incident) int64 { return i.Sequence })}, nil
 }
 
-func (*Desk) incident(c *call) (incident.Incident, error) { return incident.Get(c.read, c.id()) }
+func (*Desk) getIncident(r *Request) (incident.Incident, error) { return incident.Get(r.read, r.ID()) }
 
 type callList struct {
 	Calls []incident.Call `json:"calls"`
-	more
+	pagination
 }
 
-func callsOf(c *call, scope string) (callList, error) {
-	all, err := incident.Calls(c.read, scope, c.page())
-	return callList{all, after(c, all, func(c incident.Call) int64 { return c.Position })}, err
+// listCalls lists the calls of an incident or, given a decoy's id, the decoy's calls that belong to no incident.
+func listCalls(r *Request, id string) (callList, error) {
+	calls, err := incident.Calls(r.read, id, r.page())
+	if err != nil {
+		return callList{}, fmt.Errorf("list the calls: %w", err)
+	}
+	return callList{calls, paginate(r, calls, func(c incident.Call) int64 { return c.Position })}, nil
 }
 
-func (*Desk) calls(c *call) (callList, error) {
-	i, err := incident.Get(c.read, c.id())
+func (d *Desk) listIncidentCalls(r *Request) (callList, error) {
+	found, err := d.getIncident(r)
 	if err != nil {
 		return callList{}, err
 	}
-	return callsOf(c, i.ID)
+	return listCalls(r, found.ID)
 }
 
-func (d *Desk) assess(
-	do func(context.Context, auth.Caller, string, incident.Assessment) error,
-) func(*call, incident.Assessment) (incident.Incident, error) {
-	return func(c *call, in incident.Assessment) (incident.Incident, error) {
-		if err := do(c.ctx(), c.session, c.id(), in); err != nil {
-			return incident.Incident{}, err
-		}
-		return d.incident(c)
+func (d *Desk) acknowledgeIncident(r *Request, in incident.Assessment) (incident.Incident, error) {
+	if err := d.Approvals.AcknowledgeIncident(r.Context(), r.session, r.ID(), in); err != nil {
+		return incident.Incident{}, err
 	}
+	return d.getIncident(r)
+}
+
+func (d *Desk) closeIncident(r *Request, in incident.Assessment) (incident.Incident, error) {
+	if err := d.Approvals.CloseIncident(r.Context(), r.session, r.ID(), in); err != nil {
+		return incident.Incident{}, err
+	}
+	return d.getIncident(r)
 }

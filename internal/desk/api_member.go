@@ -1,19 +1,40 @@
 package desk
 
 import (
-	"cmp"
+	"fmt"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
 )
 
-type memberList struct {
-	Members []auth.Member `json:"members"`
+// A memberReply is a member as the API shows them.
+type memberReply struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"username"`
+	Role     auth.Role `json:"role"`
+	TOTP     bool      `json:"totp"`
+	Passkeys int       `json:"passkeys"`
+	Invited  bool      `json:"invited"`
 }
 
-func (*Desk) members(c *call) (memberList, error) {
-	all, err := auth.Members(c.read)
-	return memberList{all}, err
+func newMemberReply(m auth.Member) memberReply {
+	return memberReply{ID: m.ID, Name: m.Name, Role: m.Role, TOTP: m.TOTP, Passkeys: m.Passkeys, Invited: m.Status == auth.Invited}
+}
+
+type memberList struct {
+	Members []memberReply `json:"members"`
+}
+
+func (*Desk) listMembers(r *Request) (memberList, error) {
+	members, err := auth.Members(r.read)
+	if err != nil {
+		return memberList{}, fmt.Errorf("list the members: %w", err)
+	}
+	var list memberList
+	for _, m := range members {
+		list.Members = append(list.Members, newMemberReply(m))
+	}
+	return list, nil
 }
 
 type roleBody struct {
@@ -26,14 +47,18 @@ type inviteBody struct {
 	roleBody
 }
 
-type invitation struct {
+type invitationReply struct {
 	Token string `json:"token"`
-	URL   string `json:"url"` // the token is in its fragment, which no link scanner or proxy is sent
+	URL   string `json:"url"`
 }
 
-func (d *Desk) invite(c *call, in inviteBody) (invitation, error) {
-	token, err := d.People.Invite(c.ctx(), c.session, in.Proof, in.Username, in.Role)
-	return invitation{token.Reveal(), d.URL + "/join#" + token.Reveal()}, err
+func (d *Desk) inviteMember(r *Request, in inviteBody) (invitationReply, error) {
+	token, err := d.Auth.Invite(r.Context(), r.session, in.Proof, in.Username, in.Role)
+	if err != nil {
+		return invitationReply{}, err
+	}
+	// The token is in the URL's fragment, which a browser sends to no server or proxy.
+	return invitationReply{Token: token.Reveal(), URL: d.URL + "/join#" + token.Reveal()}, nil
 }
 
 type acceptBody struct {
@@ -41,29 +66,21 @@ type acceptBody struct {
 	Password secret.Value `json:"password"`
 }
 
-func (d *Desk) accept(c *call, in acceptBody) (auth.Member, error) {
-	return d.People.Accept(c.ctx(), in.Token, in.Password)
+func (d *Desk) acceptInvitation(r *Request, in acceptBody) (memberReply, error) {
+	member, err := d.Auth.AcceptInvitation(r.Context(), in.Token, in.Password)
+	return newMemberReply(member), err
 }
 
-func (d *Desk) setRole(c *call, in roleBody) (memberList, error) {
-	if err := d.People.SetRole(c.ctx(), c.session, in.Proof, c.id(), in.Role); err != nil {
+func (d *Desk) setRole(r *Request, in roleBody) (memberList, error) {
+	if err := d.Auth.SetRole(r.Context(), r.session, in.Proof, r.ID(), in.Role); err != nil {
 		return memberList{}, err
 	}
-	return d.members(c)
+	return d.listMembers(r)
 }
 
-func (d *Desk) remove(c *call, in auth.Proof) (memberList, error) {
-	if err := d.People.Remove(c.ctx(), c.session, in, c.id()); err != nil {
+func (d *Desk) removeMember(r *Request, in auth.Proof) (memberList, error) {
+	if err := d.Auth.RemoveMember(r.Context(), r.session, in, r.ID()); err != nil {
 		return memberList{}, err
 	}
-	return d.members(c)
-}
-
-func (d *Desk) membersPage(c *call) (any, error) {
-	members, errMembers := d.members(c)
-	tokens, errTokens := d.tokens(c)
-	return struct {
-		memberList
-		tokenList
-	}{members, tokens}, cmp.Or(errMembers, errTokens)
+	return d.listMembers(r)
 }

@@ -2,66 +2,87 @@ package desk
 
 import (
 	"context"
+	"fmt"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/govern"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 )
 
 type targetList struct {
-	Targets []govern.Target `json:"targets"`
+	Targets []approval.Target `json:"targets"`
 }
 
-func (*Desk) targets(c *call) (targetList, error) {
-	all, err := govern.Targets(c.read)
-	return targetList{all}, err
+func (*Desk) listTargets(r *Request) (targetList, error) {
+	targets, err := approval.Targets(r.read)
+	if err != nil {
+		return targetList{}, fmt.Errorf("list the targets: %w", err)
+	}
+	return targetList{Targets: targets}, nil
 }
 
 type requestList struct {
 	Requests []record.Request `json:"requests"`
-	more
+	pagination
 }
 
-func (d *Desk) requests(c *call) (requestList, error) {
-	all, err := govern.List(c.read, canon.Clip(c.URL.Query().Get("incidentId"), 200), c.page(), d.DB.Now())
-	return requestList{all, after(c, all, func(r record.Request) int64 { return r.Sequence })}, err
+func (*Desk) listRequests(r *Request) (requestList, error) {
+	requests, err := approval.List(r.read, r.queryIncidentID(), r.page(), r.Now())
+	if err != nil {
+		return requestList{}, fmt.Errorf("list the requests: %w", err)
+	}
+	return requestList{requests, paginate(r, requests, func(request record.Request) int64 { return request.Sequence })}, nil
 }
 
-func (d *Desk) request(c *call) (record.Request, error) {
-	return govern.Get(c.read, c.id(), d.DB.Now())
+func (*Desk) getRequest(r *Request) (record.Request, error) {
+	return approval.Get(r.read, r.ID(), r.Now())
 }
 
-func (d *Desk) propose(c *call, in govern.Proposal) (record.Request, error) {
-	return d.Control.Propose(c.ctx(), c.session, in)
+func (d *Desk) proposeRequest(r *Request, in approval.Proposal) (record.Request, error) {
+	return d.Approvals.Propose(r.Context(), r.session, in)
 }
 
-// A decision is fresh authentication for one manifest.
-type decision struct {
+// requestAction returns the handler of an action on a request that needs only a session.
+func requestAction(act func(context.Context, auth.Caller, string) (record.Request, error)) func(*Request, empty) (record.Request, error) {
+	return func(r *Request, _ empty) (record.Request, error) {
+		r.allowLongWork()
+		return act(r.Context(), r.session, r.ID())
+	}
+}
+
+// A decisionBody is an Owner's proof for one manifest.
+type decisionBody struct {
 	ManifestDigest string `json:"manifestDigest"`
 	auth.Proof
 }
 
-// decide asks whether the move could succeed, has the person prove themselves for that digest, and makes it.
-func (d *Desk) decide(possible func(context.Context, auth.Session, string, string) error,
-	do func(context.Context, auth.Fresh, string, string) (record.Request, error),
-) func(*call, decision) (record.Request, error) {
-	return func(c *call, in decision) (record.Request, error) {
-		if err := possible(c.ctx(), c.session, c.id(), in.ManifestDigest); err != nil {
-			return record.Request{}, err
-		}
-		fresh, err := d.People.Reauthenticate(c.ctx(), c.session, in.Proof, in.ManifestDigest)
-		if err != nil {
-			return record.Request{}, err
-		}
-		c.takeTime()
-		return do(c.ctx(), fresh, c.id(), in.ManifestDigest)
-	}
+func (d *Desk) approveRequest(r *Request, in decisionBody) (record.Request, error) {
+	return d.decide(r, in, d.Approvals.CheckCanApprove, d.Approvals.Approve)
 }
 
-func move(do func(context.Context, auth.Caller, string) (record.Request, error)) func(*call, none) (record.Request, error) {
-	return func(c *call, _ none) (record.Request, error) {
-		c.takeTime()
-		return do(c.ctx(), c.session, c.id())
+func (d *Desk) resumeRequest(r *Request, in decisionBody) (record.Request, error) {
+	return d.decide(r, in, d.Approvals.CheckCanResume, d.Approvals.Resume)
+}
+
+func (d *Desk) abandonRequest(r *Request, in decisionBody) (record.Request, error) {
+	return d.decide(r, in, d.Approvals.CheckCanResume, d.Approvals.Abandon)
+}
+
+// decide reauthenticates an Owner for a manifest, and then acts on their decision. It first checks
+// that the action could succeed, so that a one-time code is not used up on one that would be refused.
+func (d *Desk) decide(
+	r *Request,
+	in decisionBody,
+	check func(ctx context.Context, by auth.Session, id, digest string) error,
+	act func(ctx context.Context, by auth.Fresh, id, digest string) (record.Request, error),
+) (record.Request, error) {
+	if err := check(r.Context(), r.session, r.ID(), in.ManifestDigest); err != nil {
+		return record.Request{}, err
 	}
+	fresh, err := d.Auth.Reauthenticate(r.Context(), r.session, in.Proof, in.ManifestDigest)
+	if err != nil {
+		return record.Request{}, err
+	}
+	r.allowLongWork()
+	return act(r.Context(), fresh, r.ID(), in.ManifestDigest)
 }

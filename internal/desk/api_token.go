@@ -1,37 +1,45 @@
 package desk
 
 import (
-	"github.com/dungeonq/dungeonq/internal/auth"
+	"fmt"
+
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
 )
 
 type tokenList struct {
 	Tokens []auth.Token `json:"tokens"`
 }
 
-func (*Desk) tokens(c *call) (tokenList, error) {
-	all, err := auth.Tokens(c.read)
-	return tokenList{all}, err
+func (*Desk) listTokens(r *Request) (tokenList, error) {
+	tokens, err := auth.Tokens(r.read)
+	if err != nil {
+		return tokenList{}, fmt.Errorf("list the tokens: %w", err)
+	}
+	return tokenList{Tokens: tokens}, nil
 }
 
 type tokenBody struct {
-	Name string    `json:"name"`
-	Kind auth.Kind `json:"kind"`
+	Name string         `json:"name"`
+	Kind auth.TokenKind `json:"kind"`
 	auth.Proof
 }
 
-type issuedToken struct {
+type tokenReply struct {
 	Name  string `json:"name"`
 	Token string `json:"token"`
 }
 
-func (d *Desk) issueToken(c *call, in tokenBody) (issuedToken, error) {
-	token, err := d.People.IssueToken(c.ctx(), c.session, in.Proof, in.Kind, in.Name)
-	return issuedToken{in.Name, token.Reveal()}, err
+func (d *Desk) issueToken(r *Request, in tokenBody) (tokenReply, error) {
+	token, err := d.Auth.IssueToken(r.Context(), r.session, in.Proof, in.Kind, in.Name)
+	if err != nil {
+		return tokenReply{}, err
+	}
+	return tokenReply{Name: in.Name, Token: token.Reveal()}, nil
 }
 
-func (d *Desk) revokeToken(c *call, _ none) (tokenList, error) {
-	if err := d.People.RevokeToken(c.ctx(), c.session, c.id()); err != nil {
+func (d *Desk) revokeToken(r *Request, _ empty) (tokenList, error) {
+	if err := d.Auth.RevokeToken(r.Context(), r.session, r.ID()); err != nil {
 		return tokenList{}, err
 	}
-	return d.tokens(c)
+	return d.listTokens(r)
 }

@@ -1,34 +1,56 @@
 package desk
 
 import (
-	"cmp"
+	"fmt"
 
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/plant"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/edge"
 )
 
-func (d *Desk) decoysPage(c *call) (any, error) {
-	decoys, errDecoys := d.decoys(c)
-	targets, errTargets := d.targets(c)
-	themes, errThemes := plant.Offered(c.read)
-	return struct {
-		decoyList
-		targetList
-		Themes []string
-	}{decoys, targets, themes}, cmp.Or(errDecoys, errTargets, errThemes)
+// decoysView is the list of decoys, with the choices for planting another.
+type decoysView struct {
+	decoyList
+	targetList
+	Kinds  edge.Kinds
+	Themes []string
 }
 
-func (d *Desk) decoyPage(c *call) (any, error) {
-	found, err := decoy.Get(c.read, c.id())
+func (d *Desk) decoysPage(r *Request) (decoysView, error) {
+	decoys, err := d.listDecoys(r)
 	if err != nil {
-		return nil, err
+		return decoysView{}, err
 	}
-	calls, errCalls := callsOf(c, found.ID)
-	mutes, errMutes := incident.Mutes(c.read, found.ID, d.DB.Now())
-	return struct {
-		Decoy decoy.Decoy
-		callList
-		muteList
-	}{found, calls, muteList{mutes}}, cmp.Or(errCalls, errMutes)
+	targets, err := d.listTargets(r)
+	if err != nil {
+		return decoysView{}, err
+	}
+	kinds, themes, err := d.Planter.Offered(r.read)
+	if err != nil {
+		return decoysView{}, fmt.Errorf("list the kinds and themes: %w", err)
+	}
+	return decoysView{decoyList: decoys, targetList: targets, Kinds: kinds, Themes: themes}, nil
+}
+
+// decoyView is one decoy, with its muted sources and its calls that belong to no incident.
+type decoyView struct {
+	Decoy decoy.Decoy
+	Mutes []incident.Mute
+	callList
+}
+
+func (*Desk) decoyPage(r *Request) (decoyView, error) {
+	found, err := decoy.Get(r.read, r.ID())
+	if err != nil {
+		return decoyView{}, err
+	}
+	calls, err := listCalls(r, found.ID)
+	if err != nil {
+		return decoyView{}, err
+	}
+	mutes, err := incident.Mutes(r.read, found.ID, r.Now())
+	if err != nil {
+		return decoyView{}, fmt.Errorf("list the muted sources: %w", err)
+	}
+	return decoyView{Decoy: found, Mutes: mutes, callList: calls}, nil
 }

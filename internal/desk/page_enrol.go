@@ -3,27 +3,27 @@ package desk
 import (
 	"fmt"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/govern"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 )
 
-// enrolView is why an Owner has to set up a second factor.
+// enrolView is what the enrolment page shows: why an Owner has to set up a second factor.
 type enrolView struct {
 	Target string // the first real target
 	Others int    // how many more there are
 }
 
-// enrolmentDue returns a view if the member must set up a second factor before seeing any page.
+// requiredEnrolment returns a view if the member must set up a second factor before seeing any page.
 //
 // Until an Owner has a factor, their password is enough to add one, and so to approve the rotation
 // of a real target. Asking on every page closes that window at the first chance, however the member
 // came to be in this state: a first sign-in, a promotion, a recovery or a newly configured target.
 // The API is not held back, because programs sign in to it with a password.
-func enrolmentDue(c *call) (view enrolView, due bool, err error) {
-	if m := c.session.Member(); !m.Role.May(auth.Decide) || m.HasFactor() {
+func requiredEnrolment(r *Request) (view enrolView, required bool, err error) {
+	if m := r.session.Member(); !m.Role.May(auth.Decide) || m.HasFactor() {
 		return enrolView{}, false, nil
 	}
-	targets, err := govern.RealTargets(c.read)
+	targets, err := approval.RealTargets(r.read)
 	if err != nil {
 		return enrolView{}, false, fmt.Errorf("list the real targets: %w", err)
 	}

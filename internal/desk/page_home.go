@@ -1,31 +1,45 @@
 package desk
 
 import (
-	"cmp"
+	"fmt"
 
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/govern"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/observer"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/audit/observer"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 )
 
-// homeView is whatever needs a person.
+// homeView is what the home page shows: everything that needs a member's attention.
 type homeView struct {
-	Incidents []incident.Incident
-	Requests  []record.Request
-	Targets   []govern.Target
+	Incidents []incident.Incident // the open ones
+	Requests  []record.Request    // the unfinished ones
+	Targets   []approval.Target
 	Observers []observer.Status
-	Planted   bool // any decoy at all
+	Planted   bool // whether there is any decoy
 }
 
-func (d *Desk) home(c *call) (any, error) {
-	incidents, errIncidents := incident.ListOpen(c.read)
-	requests, errRequests := govern.Unfinished(c.read, d.DB.Now())
-	targets, errTargets := govern.Targets(c.read)
-	observers, errObservers := observer.Statuses(c.read, d.DB.Now())
-	decoys, errDecoys := decoy.List(c.read, store.Page{Limit: 1})
-	return homeView{incidents, requests, targets, observers, len(decoys) > 0},
-		cmp.Or(errIncidents, errRequests, errTargets, errObservers, errDecoys)
+func (*Desk) homePage(r *Request) (homeView, error) {
+	incidents, err := incident.ListOpen(r.read)
+	if err != nil {
+		return homeView{}, fmt.Errorf("list the open incidents: %w", err)
+	}
+	requests, err := approval.Unfinished(r.read, r.Now())
+	if err != nil {
+		return homeView{}, fmt.Errorf("list the unfinished requests: %w", err)
+	}
+	targets, err := approval.Targets(r.read)
+	if err != nil {
+		return homeView{}, fmt.Errorf("list the targets: %w", err)
+	}
+	observers, err := observer.Statuses(r.read, r.Now())
+	if err != nil {
+		return homeView{}, fmt.Errorf("list the Observers: %w", err)
+	}
+	decoys, err := decoy.List(r.read, database.Page{Limit: 1})
+	if err != nil {
+		return homeView{}, fmt.Errorf("look for a decoy: %w", err)
+	}
+	return homeView{Incidents: incidents, Requests: requests, Targets: targets, Observers: observers, Planted: len(decoys) > 0}, nil
 }

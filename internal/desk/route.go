@@ -1,119 +1,114 @@
 package desk
 
 import (
-	"context"
-	"errors"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/schema"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/schema"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
 )
 
-var errBody = record.Refuse(record.Invalid, "BODY_INVALID", "The request body is not what this route takes.")
+const (
+	apiRoot = "/api/v1"
+	// maxBody is large enough for an inventory of decoys, in base64.
+	maxBody = 4 << 20
+	// maxStrangerBody applies to the routes that anyone can call.
+	maxStrangerBody = 16 << 10
+)
 
-// A Route is one operation of the Owner API.
-type Route struct {
-	Method, Path string
-	Summary      string
-	Right        auth.Right           // zero if anyone may call it
-	Query        []string             // the parameters that it reads, besides those of paging
-	In, Out      func() schema.Schema // of its JSON bodies; In is nil for a GET
-	serve        func(*call) (any, error)
-}
-
+// anyone is the right of a route that needs no authentication.
 const anyone auth.Right = 0
 
-// A call is one request, with whoever made it.
-type call struct {
-	*http.Request
-	w       http.ResponseWriter
-	read    store.Reader
-	session auth.Session // on a member's route
-	agent   auth.Agent   // on an Observer's route
+// A Route is one operation of the Owner API. The exported fields are what docs/openapi.json is generated from.
+type Route struct {
+	Method  string
+	Path    string // under /api/v1
+	Summary string
+	Right   auth.Right            // zero if anyone may call it
+	Query   []string              // the parameters that it reads, besides before and limit
+	In, Out func() *schema.Schema // of its JSON bodies; In is nil for a GET
+	handle  func(*Request) (any, error)
 }
 
-func (c *call) ctx() context.Context { return c.Context() }
+// empty is a body or a reply with no fields.
+type empty struct{}
 
-// takeTime lifts the listener's deadlines for work that a member may have to wait for.
-func (c *call) takeTime() {
-	controller, deadline := http.NewResponseController(c.w), time.Now().Add(time.Hour)
-	_ = errors.Join(controller.SetReadDeadline(deadline), controller.SetWriteDeadline(deadline)) // at worst the usual ones stand
+// Get returns a route that only reads. The handler's result is sent as JSON.
+func Get[Out any](path string, right auth.Right, handle func(*Request) (Out, error), summary string, query ...string) Route {
+	return Route{
+		Method:  http.MethodGet,
+		Path:    path,
+		Summary: summary,
+		Right:   right,
+		Query:   query,
+		Out:     schema.Of[Out],
+		handle:  untyped(handle),
+	}
 }
 
-func (c *call) id() string { return canon.Clip(c.PathValue("id"), 200) }
-
-func (c *call) number(name string) int64 {
-	n, _ := strconv.ParseInt(c.URL.Query().Get(name), 10, 64) // anything else asks for the default
-	return n
-}
-
-func (c *call) page() store.Page {
-	return store.Page{Before: c.number("before"), Limit: int(c.number("limit"))}
-}
-
-func get[Out any](path string, right auth.Right, fn func(*call) (Out, error), summary string, query ...string) Route {
-	return Route{Method: http.MethodGet, Path: path, Summary: summary, Right: right, Query: query, Out: schema.Of[Out], serve: from(fn)}
-}
-
-func post[In, Out any](path string, right auth.Right, fn func(*call, In) (Out, error), summary string) Route {
+// Post returns a route that takes a JSON body. The body is read only after the caller's right has been checked.
+func Post[In, Out any](path string, right auth.Right, handle func(*Request, In) (Out, error), summary string) Route {
 	limit := int64(maxBody)
 	if right == anyone {
-		limit = maxOpenBody
+		limit = maxStrangerBody
 	}
-	serve := func(c *call) (any, error) {
-		body, err := web.Body(c.w, c.Request, limit)
-		if err != nil {
-			return nil, err
-		}
-		var in In
-		if len(body) > 0 {
-			if err := json.Unmarshal(body, &in, json.RejectUnknownMembers(true)); err != nil {
-				return nil, errBody.Saying("The request body is not what this route takes: %s.", canon.Explain(err))
+	return Route{
+		Method:  http.MethodPost,
+		Path:    path,
+		Summary: summary,
+		Right:   right,
+		In:      schema.Of[In],
+		Out:     schema.Of[Out],
+		handle: func(r *Request) (any, error) {
+			var in In
+			if err := decodeBody(r, limit, &in); err != nil {
+				return nil, err
 			}
-		}
-		return fn(c, in)
+			return handle(r, in)
+		},
 	}
-	return Route{Method: http.MethodPost, Path: path, Summary: summary, Right: right, In: schema.Of[In], Out: schema.Of[Out], serve: serve}
 }
 
-// none is an empty body or reply.
-type none struct{}
+// untyped adapts a handler to the signature that all routes and pages share.
+func untyped[T any](handle func(*Request) (T, error)) func(*Request) (any, error) {
+	return func(r *Request) (any, error) { return handle(r) }
+}
 
-func (d *Desk) api(route Route) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		c, err := d.admit(w, r, route.Right, true)
-		var reply any
-		if err == nil {
-			reply, err = route.serve(c)
+// decodeBody refuses unknown fields. An empty body leaves in as it is.
+func decodeBody(r *Request, limit int64, in any) error {
+	body, err := web.Body(r.response, r.Request, limit)
+	if err != nil {
+		return err
+	}
+	if len(body) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(body, in, json.RejectUnknownMembers(true)); err != nil {
+		return refusal.New(refusal.Invalid, "BODY_INVALID", "The request body is not valid for this route: %s.", canon.Explain(err))
+	}
+	return nil
+}
+
+func (d *Desk) registerRoute(mux *http.ServeMux, route Route) {
+	mux.HandleFunc(route.Method+" "+apiRoot+route.Path, func(w http.ResponseWriter, httpRequest *http.Request) {
+		r, err := d.authenticate(w, httpRequest, route.Right, true)
+		if err != nil {
+			web.Refuse(w, err)
+			return
 		}
+		reply, err := route.handle(r)
 		if err != nil {
 			web.Refuse(w, err)
 			return
 		}
 		if file, ok := reply.(download); ok {
-			file.send(c)
+			file.send(r)
 			return
 		}
 		web.Send(w, http.StatusOK, canon.JSON(reply))
-	}
-}
-
-// more tells where a list goes on.
-type more struct {
-	Next int64 `json:"next,omitzero"` // give it as ?before= for older items
-}
-
-func after[T any](c *call, items []T, sequence func(T) int64) more {
-	if _, limit := c.page().Bounds(); len(items) < limit {
-		return more{}
-	}
-	return more{sequence(items[len(items)-1])}
+	})
 }

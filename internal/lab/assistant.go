@@ -4,56 +4,86 @@ import (
 	"context"
 
 	"github.com/dungeonq/dungeonq/examples"
-	"github.com/dungeonq/dungeonq/internal/assistant"
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/scenario"
-	"github.com/dungeonq/dungeonq/internal/secret"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/mcpclient"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/desk"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/lab/asset"
+	"github.com/dungeonq/dungeonq/internal/lab/labdesk"
+	"github.com/dungeonq/dungeonq/internal/lab/rehearsal"
+	"github.com/dungeonq/dungeonq/internal/lab/scenario"
+	"github.com/dungeonq/dungeonq/internal/lab/simulate"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
+	"github.com/dungeonq/dungeonq/internal/respond/target"
 	"github.com/dungeonq/dungeonq/internal/server"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/target"
-	"github.com/dungeonq/dungeonq/internal/target/asset"
 )
 
+// assistantMode marks the data directory of an assistant lab.
+const assistantMode = "assistant"
+
 // StartAssistant starts a lab with one open incident, on the scenario's target.
-// With no scenario it takes the lab's own, or for a new lab the example.
-func StartAssistant(ctx context.Context, c Common, given *scenario.Result) (*server.Server, server.Ready, error) {
-	marker, err := c.Dir.Inspect()
-	if err == nil && given == nil {
-		pack := examples.Scenario
-		if marker.Mode == "assistant" {
-			pack = marker.Preset
-		}
-		given, err = scenario.Simulate(pack)
-	}
+// If given is nil, an existing lab keeps its own scenario, and a new lab gets the built-in example.
+func StartAssistant(ctx context.Context, c Common, given *scenario.Result) (*server.Server, Ready, error) {
+	given, err := chooseScenario(c.Dir, given)
 	if err != nil {
-		return nil, server.Ready{}, err
+		return nil, Ready{}, err
 	}
 	pack := given.Scenario
-	plan := c.plan("assistant", pack)
+	plan := c.plan(assistantMode, pack)
 	plan.Assistant = loopback(c.MCPPort, "--mcp-port")
-	plan.Tenant = pack.Environment.TenantID
-	plan.Rehearsal = canon.JSON(pack)
+	plan.ExtendAssistant = assistant.Extension{
+		Tools: []assistant.Tool{simulate.Tool()},
+		EditStatus: func(status *assistant.Status) {
+			status.TenantID = pack.Environment.TenantID
+			status.Incidents = nil // this lab has no Actor, so there are no calls to show
+		},
+	}
+	plan.ExtendDesk = func(s *server.Server) desk.Extension {
+		endpoint := mcpclient.Options{URL: s.Ready(OwnerName, "").Assistant.URL, Token: assistantToken(s), Name: "simulated-assistant"}
+		return labdesk.Assistant(c.sink(), rehearsal.New(endpoint, canon.JSON(pack)))
+	}
 	plan.Targets = func(context.Context, *server.Server) ([]target.Target, error) {
 		return asset.Targets(c.Dir.Path("assets.json"), given), nil
 	}
-	plan.Found = func(tx *store.Tx, s *server.Server) {
-		auth.Enrol(tx, auth.Assistant, "lab", s.RehearsalToken())
-		d := decoy.Plant(tx, "lab",
-			decoy.Decoy{Name: pack.ScenarioID, Kind: decoy.Scenario, Guards: []string{pack.Target().ID}}, secret.Token(), nil)
-		book := *s.Book
-		book.Propose = func(*store.Tx, string, []string) []string { return nil } // asking for the response is the assistant's part
-		book.Open(tx, incident.At(tx, d.ID), incident.Contact{Call: incident.Call{Call: record.Call{Source: "the scenario"}}})
+	setUp := func(tx *database.Tx, s *server.Server) {
+		auth.AddToken(tx, auth.Assistant, "lab", assistantToken(s))
+		// This decoy stands for the scenario's sensors, so it has no credential and no world.
+		d := decoy.Plant(tx, "lab", decoy.Decoy{Name: pack.ScenarioID, Kind: "scenario", Guards: []string{pack.Target().ID}}, nil, nil)
+		tracker := incident.NewTracker(plan.Policy, s.Outbox, proposeNothing) // Asking for the response is the assistant's part.
+		tracker.Open(tx, decoy.LoadState(tx, d.ID), record.Call{Source: "the scenario"}, edge.WorldContact{})
 	}
-	s, err := server.Start(ctx, plan)
+	s, err := start(ctx, plan, pack.ScenarioID, setUp)
 	if err != nil {
-		return nil, server.Ready{}, err
+		return nil, Ready{}, err
 	}
-	ready := s.Ready(OwnerName, "/assistant")
-	ready.MCP = server.Endpoint{Name: assistant.Name, URL: ready.Assistant.URL, Token: s.RehearsalToken().Reveal()}
+	ready := Ready{Ready: s.Ready(OwnerName, "/assistant")}
+	// This lab has no decoy listener, so its MCP endpoint is the assistants'.
+	ready.MCP = server.Endpoint{Name: assistant.Name, URL: ready.Assistant.URL, Token: assistantToken(s).Reveal()}
 	ready.Assistant = nil
 	return s, ready, nil
+}
+
+// assistantToken returns the token of the lab's assistant. It is derived from the lab's key, so it survives a restart.
+func assistantToken(s *server.Server) secret.Value { return s.Ring.Token("assistant", "lab") }
+
+// chooseScenario returns the given scenario, or else that of the lab in dir, or else the example.
+func chooseScenario(dir install.Dir, given *scenario.Result) (*scenario.Result, error) {
+	marker, err := dir.Inspect()
+	switch {
+	case err != nil:
+		return nil, err
+	case given != nil:
+		return given, nil
+	case marker.Mode == assistantMode:
+		return scenario.Simulate(marker.Preset)
+	default:
+		return scenario.Simulate(examples.Scenario)
+	}
 }

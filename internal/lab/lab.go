@@ -1,41 +1,85 @@
-// Package lab holds the synthetic presets. A lab is the ordinary server on
-// loopback with made-up targets, and has no logic of its own.
+// Package lab starts the defense lab and the assistant lab. A lab is the ordinary server, on
+// loopback, with made-up targets. This package only fills in a [server.Plan] and
+// plants the lab's decoy. The parts that a lab adds are in the packages below it.
 package lab
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"net"
 	"strconv"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/alert"
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/mcpclient"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/lab/sink"
 	"github.com/dungeonq/dungeonq/internal/server"
 )
 
-// OwnerName is a lab's first member.
+// OwnerName is the username of a lab's first Owner.
 const OwnerName = "owner-lab"
 
-// Common is what every lab is given.
+// Common holds the options that every lab has.
 type Common struct {
-	Dir     server.Dir
+	Dir     install.Dir
 	WebPort int
 	MCPPort int
 	Program string // the binary, which the lab runs as its Observer
 	Now     func() time.Time
 }
 
+// plan returns what the labs' plans share. preset is stored in the data directory, which can be reopened only with the same one.
 func (c Common) plan(mode string, preset any) server.Plan {
-	sink := alert.Sink(c.Dir.Path("sink"))
 	return server.Plan{
-		Home: server.Home{Dir: c.Dir}, Marker: server.Marker{Mode: mode, Preset: canon.Bytes(preset)}, Profile: record.Synthetic,
-		OwnerName: OwnerName, Now: c.Now, Program: c.Program, Policy: incident.Defaults,
-		PerListener: config.PerListener[config.Listener]{Owner: loopback(c.WebPort, "--web-port")},
-		Sink:        sink, Channels: []alert.Channel{{Name: "local-sink", Kind: alert.SinkKind, Sender: sink}},
+		Home: install.Home{Dir: c.Dir}, Marker: install.Marker{Mode: mode, Preset: canon.Bytes(preset)}, Profile: record.Synthetic,
+		OwnerName: OwnerName, Now: c.Now, Program: c.Program, Policy: incident.Defaults, DecoyKinds: server.NewRegistry().Decoys,
+		Listeners: config.Listeners{Owner: loopback(c.WebPort, "--web-port")},
+		Channels:  []alert.Channel{{Name: "local-sink", Kind: sink.Kind, Sender: c.sink()}},
 	}
 }
+
+// Ready is what a lab prints once it is listening: what any server prints, and what only a lab has.
+type Ready struct {
+	server.Ready
+	Actor   *server.Endpoint    `json:"actor,omitzero"`
+	Origin  *server.Endpoint    `json:"origin,omitzero"`
+	Clients []mcpclient.Snippet `json:"clients,omitempty"`
+}
+
+// start runs a server that has the named decoy. If the decoy does not exist yet, setUp is called to
+// plant it before anything is served. So a start that was killed half way is finished by the next one.
+func start(ctx context.Context, plan server.Plan, decoyName string, setUp func(*database.Tx, *server.Server)) (*server.Server, error) {
+	s, err := server.Open(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	err = s.DB.Update(ctx, func(tx *database.Tx) error {
+		if _, err := decoy.Get(tx, decoyName); !errors.Is(err, decoy.ErrUnknown) {
+			return err
+		}
+		setUp(tx, s)
+		return nil
+	})
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("set up the lab: %w", err)
+	}
+	if err := s.Serve(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// sink is the lab's only alert channel.
+func (c Common) sink() sink.Dir { return sink.Dir(c.Dir.Path("sink")) }
 
 func loopback(port int, flag string) config.Listener {
 	return config.Listener{HostPort: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Setting: flag}

@@ -2,63 +2,98 @@ package lab
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/alert"
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/govern"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/journal"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/theme"
-	"github.com/dungeonq/dungeonq/internal/web"
-	"github.com/dungeonq/dungeonq/internal/world"
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/edge/mcp"
 )
 
-// A World is the least of a lab: one decoy over a database of its own, and no desk.
+// A World is the smallest lab: one decoy over a database of its own, with no desk.
 type World struct {
 	URL   string
 	Token secret.Value
-	Value int // what its reader serves
+	Value int // the number in the record that it serves
+	// Close stops the world and deletes its database.
 	Close func()
 }
 
-// StartWorld starts one that is gone once it is closed.
-func StartWorld(ctx context.Context, shown theme.Presentation, m *world.Map) (*World, error) {
+// StartWorld serves a new world on a free loopback port.
+func StartWorld(ctx context.Context, shown maze.Presentation, m *world.Map) (_ *World, err error) {
+	var closers []func()
+	w := &World{Token: secret.Token(), Close: func() {
+		for _, fn := range slices.Backward(closers) {
+			fn()
+		}
+	}}
+	defer func() {
+		if err != nil {
+			w.Close()
+		}
+	}()
 	dir, err := os.MkdirTemp("", "dungeonq")
+	if err != nil {
+		return nil, fmt.Errorf("make a directory for the world: %w", err)
+	}
+	closers = append(closers, func() { os.RemoveAll(dir) })
+	db, err := database.Open(ctx, filepath.Join(dir, "world.db"), database.Schema, time.Now)
 	if err != nil {
 		return nil, err
 	}
-	db, err := store.Open(ctx, filepath.Join(dir, "world.db"), store.Schema, time.Now)
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	w := &World{Token: secret.Token()}
-	book := &incident.Book{Policy: incident.Defaults, Outbox: alert.NewOutbox(db), Propose: govern.ProposeFor}
-	errPlant := db.Update(ctx, func(tx *store.Tx) error {
+	closers = append(closers, func() { db.Close() })
+
+	var d decoy.Decoy
+	err = db.Update(ctx, func(tx *database.Tx) error {
 		journal.Install(tx, journal.Installation{ID: secret.ID("installation"), Profile: record.Synthetic})
-		d := decoy.Plant(tx, "lab", decoy.Decoy{Name: DecoyName, Kind: decoy.MCP, Theme: DecoyName}, w.Token, m)
-		state, err := world.New(m, d.WorldID, d.Epoch)
-		if err == nil {
-			w.Value = shown.Value(state)
-		}
-		return err
+		d = plantWorld(tx, DecoyName, nil, w.Token, m)
+		return nil
 	})
-	decoys := decoy.NewService(db, book, web.Site{}, map[string]theme.Presentation{DecoyName: shown})
-	url, stop, err := Serve(ctx, decoys.Handler(http.HandlerFunc(web.NotFound)))
-	w.URL, w.Close = url+"/mcp", func() { stop(); db.Close(); os.RemoveAll(dir) }
-	if err = errors.Join(errPlant, err); err != nil {
-		w.Close()
+	if err != nil {
+		return nil, fmt.Errorf("plant the world's decoy: %w", err)
 	}
-	return w, err
+	start, err := d.World(db.Read(ctx), 0)
+	if err != nil {
+		return nil, err
+	}
+	w.Value = shown.Value(start)
+
+	records := recorder.New(db, incident.NewTracker(incident.Defaults, alert.NewOutbox(db), proposeNothing))
+	isNeverTest := func(string, string) bool { return false }
+	gateway := edge.NewGateway(records, map[string]edge.Behaviour{d.Theme: maze.New(shown)}, isNeverTest)
+	url, stop, err := Serve(ctx, gateway.Handler(edge.Kinds{mcp.Kind}, web.Site{}, http.HandlerFunc(web.NotFound)))
+	if err != nil {
+		return nil, err
+	}
+	closers = append(closers, stop)
+	w.URL = url + "/mcp"
+	return w, nil
 }
+
+// plantWorld plants a lab's one decoy. Its theme is the name under which the lab supplies a presentation.
+func plantWorld(tx *database.Tx, theme string, guards []string, token secret.Value, m *world.Map) decoy.Decoy {
+	credential := decoy.Credential{Kind: mcp.Kind.Name, Lookup: mcp.Kind.NewCredential(token).Lookup}
+	d := decoy.Decoy{Name: DecoyName, Kind: mcp.Kind.Name, Theme: theme, Guards: guards}
+	return decoy.Plant(tx, "lab", d, []decoy.Credential{credential}, m)
+}
+
+// proposeNothing is the [incident.Proposer] of a lab in which a contact requests no rotation.
+func proposeNothing(*database.Tx, string, []string) []string { return nil }
 
 // Serve serves h on a free loopback port. Stopping waits for replies that are being written.
 func Serve(ctx context.Context, h http.Handler) (url string, stop func(), _ error) {

@@ -1,48 +1,58 @@
 package server
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
-	"github.com/dungeonq/dungeonq/internal/assistant"
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/canon"
-	"github.com/dungeonq/dungeonq/internal/govern"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
 )
 
-// assistantSession is the narrow door between an assistant and the request machine.
-type assistantSession struct {
-	*Server
-	agent  auth.Agent
-	tenant string
+// These limits keep a status small enough for a model to read.
+const (
+	maxStatusRequests  = 100
+	maxStatusIncidents = 10
+	maxStatusCalls     = 5 // for each incident
+)
+
+// authenticateAssistant implements [assistant.Authenticator].
+func (s *Server) authenticateAssistant(ctx context.Context, token secret.Value) (assistant.Session, error) {
+	agent := auth.Bearer(token)
+	if _, err := agent.Authorize(s.DB.Read(ctx), auth.Ask); err != nil {
+		return nil, err
+	}
+	return assistantSession{server: s, agent: agent}, nil
 }
 
-// RehearsalToken is the token of the lab's assistant.
-func (s *Server) RehearsalToken() secret.Value { return s.Ring.Token("assistant", "lab") }
-
-func (s *Server) assistantService(tenant string, site web.Site) *assistant.Service {
-	return &assistant.Service{Profile: s.Profile, Site: site, Key: s.Ring.Public(),
-		Admit: func(ctx context.Context, token secret.Value) (assistant.Session, error) {
-			agent := auth.Bearer(token)
-			_, err := agent.Authorize(s.DB.Read(ctx), auth.Ask)
-			return assistantSession{s, agent, cmp.Or(tenant, s.ID)}, err
-		}}
+// assistantSession implements [assistant.Session]. It lives here because the
+// assistant package may not import the approval service, which can also approve.
+type assistantSession struct {
+	server *Server
+	agent  auth.Agent
 }
 
 func (a assistantSession) Status(ctx context.Context) (assistant.Status, error) {
-	read, now := a.DB.Read(ctx), a.DB.Now()
-	status := assistant.Status{
-		Profile: a.Profile, TenantID: a.tenant, ServerNow: now.UnixMilli(), VerificationKey: record.Publish(a.Ring.Public()),
+	read, now := a.server.DB.Read(ctx), a.server.DB.Now()
+	targets, err := approval.Targets(read)
+	if err != nil {
+		return assistant.Status{}, fmt.Errorf("list the targets: %w", err)
 	}
-	targets, errTargets := govern.Targets(read)
-	open, errIncidents := incident.ListOpen(read)
-	requests, errRequests := govern.List(read, "", store.Page{Limit: 100}, now)
+	open, err := incident.ListOpen(read)
+	if err != nil {
+		return assistant.Status{}, fmt.Errorf("list the open incidents: %w", err)
+	}
+	requests, err := approval.List(read, "", database.Page{Limit: maxStatusRequests}, now)
+	if err != nil {
+		return assistant.Status{}, fmt.Errorf("list the requests: %w", err)
+	}
+
+	status := assistant.Status{TenantID: a.server.ID, ServerNow: now.UnixMilli()}
 	for _, t := range targets {
 		status.Assets = append(status.Assets, assistant.Asset{ID: t.Name, Version: t.Generation, State: t.State})
 	}
@@ -54,36 +64,45 @@ func (a assistantSession) Status(ctx context.Context) (assistant.Status, error) 
 			}
 		}
 	}
-	for _, i := range open[:min(len(open), 10)] {
-		calls, err := incident.Calls(read, i.ID, store.Page{Limit: 5})
-		shown := assistant.Incident{ID: i.ID, Decoy: i.Decoy, Calls: i.Calls, Warning: assistant.Warning}
-		for _, c := range calls {
-			shown.Untrusted = append(shown.Untrusted, assistant.UntrustedCall{
-				At: c.At, Source: c.Source, Outcome: c.Outcome,
-				Client: canon.Printable(c.Client), Tool: canon.Printable(c.Tool), Arguments: canon.Printable(canon.Clip(c.Arguments, 200)),
-			})
+	for _, i := range open[:min(len(open), maxStatusIncidents)] {
+		calls, err := latestCalls(read, i.ID)
+		if err != nil {
+			return assistant.Status{}, err
 		}
-		errIncidents = cmp.Or(errIncidents, err)
-		if a.Profile == record.Live {
-			status.Incidents = append(status.Incidents, shown)
-		}
+		status.Incidents = append(status.Incidents, assistant.NewIncident(i.ID, i.Decoy, i.Calls, calls))
 	}
 	for _, r := range requests {
 		status.Responses = append(status.Responses, r.Response())
 	}
-	return status, cmp.Or(errTargets, errIncidents, errRequests)
+	return status, nil
 }
 
-func (a assistantSession) Request(ctx context.Context, ask assistant.Ask) (record.Request, error) {
-	return a.Control.Propose(ctx, a.agent, govern.Proposal{
-		Target: ask.AssetID, IncidentID: ask.EventID, Exactly: &govern.Exactly{ID: ask.RequestID, Generation: ask.ExpectedVersion},
+func latestCalls(read database.Reader, incidentID string) ([]assistant.UntrustedCall, error) {
+	calls, err := incident.Calls(read, incidentID, database.Page{Limit: maxStatusCalls})
+	if err != nil {
+		return nil, fmt.Errorf("list the calls of incident %s: %w", incidentID, err)
+	}
+	var latest []assistant.UntrustedCall
+	for _, c := range calls {
+		latest = append(latest, assistant.UntrustedCall{
+			At: c.At, Source: c.Source, Client: c.Client, Tool: c.Tool, Arguments: c.Arguments, Outcome: c.Outcome,
+		})
+	}
+	return latest, nil
+}
+
+func (a assistantSession) Request(ctx context.Context, in assistant.RequestInput) (record.Request, error) {
+	return a.server.Approvals.Propose(ctx, a.agent, approval.Proposal{
+		Target:        in.AssetID,
+		IncidentID:    in.EventID,
+		Preconditions: &approval.Preconditions{ID: in.RequestID, Generation: in.ExpectedVersion},
 	})
 }
 
 func (a assistantSession) Apply(ctx context.Context, id string) (record.Request, error) {
-	return a.Control.Apply(ctx, a.agent, id)
+	return a.server.Approvals.Apply(ctx, a.agent, id)
 }
 
 func (a assistantSession) Get(ctx context.Context, id string) (record.Request, error) {
-	return govern.Get(a.DB.Read(ctx), id, a.DB.Now())
+	return approval.Get(a.server.DB.Read(ctx), id, a.server.DB.Now())
 }

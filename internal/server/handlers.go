@@ -2,50 +2,36 @@ package server
 
 import (
 	"context"
-	"maps"
-	"net/http"
 
-	"github.com/dungeonq/dungeonq/internal/decoy"
 	"github.com/dungeonq/dungeonq/internal/desk"
-	"github.com/dungeonq/dungeonq/internal/ingest"
-	"github.com/dungeonq/dungeonq/internal/mcpclient"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/rehearsal"
-	"github.com/dungeonq/dungeonq/internal/theme"
-	"github.com/dungeonq/dungeonq/internal/web"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
 )
 
 // listen gives each listener its own handler. No route of the Owner's is on any other.
 func (s *Server) listen(ctx context.Context, p Plan) error {
-	themes, err := plant.Themes(s.DB.Read(ctx))
+	presentations, err := s.presentations(ctx)
 	if err != nil {
 		return err
 	}
-	presentations := map[string]theme.Presentation{}
-	maps.Copy(presentations, p.Presentations)
-	for name, t := range themes {
-		presentations[name] = theme.Planted(t, s.ID)
+	records := recorder.New(s.DB, s.tracker)
+	s.gateway = edge.NewGateway(records, maze.Behaviours(presentations), s.planter.IsTest)
+	var extension desk.Extension
+	if p.ExtendDesk != nil {
+		extension = p.ExtendDesk(s)
 	}
-	var site web.Site
-	if s.decoys != nil {
-		site = s.decoys.Site
-	}
-	decoys := decoy.NewService(s.DB, s.Book, site, presentations)
-	decoys.IsTest = s.Planter.IsTest
-	d := &desk.Desk{
-		Installation: s.Installation.Installation, DB: s.DB, Notary: s.Notary,
-		People: s.People, Control: s.Control, Planter: s.Planter, URL: s.owner.public(), Site: p.Owner.Site,
-		Presentations: presentations, Metrics: s.metrics(decoys), Sink: p.Sink, Truth: p.Truth,
-	}
-	if p.Rehearsal != nil {
-		d.Rehearsal = &rehearsal.Assistant{
-			Pack:     p.Rehearsal,
-			Endpoint: mcpclient.Options{URL: s.assistants.url() + "/mcp", Token: s.RehearsalToken(), Name: "simulated-assistant"},
-		}
-	}
+	d := desk.New(desk.Dependencies{
+		Installation: s.Installation.Installation, DB: s.DB, Checkpointer: s.Checkpointer,
+		Auth: s.Auth, Approvals: s.Approvals, Planter: s.planter, URL: s.owner.public(), Site: p.Owner.Site,
+		Presentations: presentations, Metrics: s.metrics(s.gateway, records),
+	}, extension)
 	s.serve(s.owner, d.Handler())
-	s.serve(s.decoys, ingest.Handler(decoys, decoys.Handler(http.HandlerFunc(web.NotFound))))
-	s.serve(s.actor, decoys.Handler(p.ActorPages))
-	s.serve(s.assistants, s.assistantService(p.Tenant, p.Assistant.Site).Handler())
+	s.serveDecoys()
+	for _, extra := range p.ExtraListeners {
+		s.serve(s.extra[extra.Name], extra.Handler(s))
+	}
+	s.serve(s.assistants, assistant.NewService(s.Profile, s.Ring.Public(), p.Assistant.Site, s.authenticateAssistant, p.ExtendAssistant))
 	return s.startObserver(ctx, p.Program, d.ObserverHandler())
 }

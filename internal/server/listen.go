@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,37 +13,26 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/record"
 )
 
-// ErrPort refuses an address that cannot be listened on.
-var ErrPort = record.Refuse(record.Invalid, "PORT_UNAVAILABLE", "A port is not available.")
+const (
+	// maxConnections applies to each listener separately, so that a flood on one cannot starve the others.
+	maxConnections = 2048
+	// shutdownGrace is how long the requests in progress on a listener may delay a shutdown.
+	shutdownGrace = 2 * time.Second
+)
 
-// maxConnections is for each listener, so that a flood on one leaves the others their share.
-const maxConnections = 2048
-
-// Listen binds an address.
-func Listen(ctx context.Context, a config.Listener) (net.Listener, error) {
-	l, err := new(net.ListenConfig).Listen(ctx, "tcp", a.HostPort)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, ErrPort.Saying("%s is in use; stop what is using it, or choose another port with %s.", a.HostPort, a.Setting)
-	} else if err != nil {
-		return nil, ErrPort.Saying("%v; choose another address with %s.", err, a.Setting)
-	}
-	return l, nil
-}
-
-// A listener is bound, and not yet serving.
+// A listener is a configured address together with its bound socket.
 type listener struct {
 	config.Listener
 	socket net.Listener
-	caFile string // if the server's own authority vouches for it
+	scheme string // of its URL, if it does not speak HTTP
+	caFile string // set if its certificate comes from the server's own authority
 }
 
 // url is how to reach the listener from this machine, under the name that was configured.
@@ -55,23 +45,37 @@ func (l *listener) url() string {
 	if l.TLS != nil {
 		u.Scheme = "https"
 	}
+	u.Scheme = cmp.Or(l.scheme, u.Scheme)
 	return u.String()
 }
 
+// public is the URL that other people use.
 func (l *listener) public() string { return cmp.Or(l.PublicURL, l.url()) }
 
-func (s *Server) bindAll(ctx context.Context, p Plan) (err error) {
-	bind := func(a config.Listener) (l *listener) {
-		if err == nil {
-			l, err = s.bind(ctx, a)
-		}
-		return l
+// bindAll takes every port of the plan, so that one which is unavailable is refused before anything is changed.
+func (s *Server) bindAll(ctx context.Context, p Plan) error {
+	var err error
+	if s.owner, err = s.bind(ctx, p.Owner); err != nil {
+		return err
 	}
-	s.owner = bind(p.Owner)
-	s.decoys = bind(p.Decoy)
-	s.actor = bind(p.Actor)
-	s.assistants = bind(p.Assistant)
-	return err
+	if s.decoys, err = s.bind(ctx, p.Decoy); err != nil {
+		return err
+	}
+	if s.assistants, err = s.bind(ctx, p.Assistant); err != nil {
+		return err
+	}
+	for kind, address := range p.Sockets {
+		if s.sockets[kind], err = s.bind(ctx, address); err != nil {
+			return err
+		}
+		s.sockets[kind].scheme = kind
+	}
+	for _, extra := range p.ExtraListeners {
+		if s.extra[extra.Name], err = s.bind(ctx, extra.Listener); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // servePrivately gives a part of the server a loopback listener of its own, over TLS, and returns its URL.
@@ -84,61 +88,74 @@ func (s *Server) servePrivately(ctx context.Context, handler http.Handler) (stri
 	return l.url(), nil
 }
 
-// bind returns nil for a listener that is off.
-func (s *Server) bind(ctx context.Context, a config.Listener) (*listener, error) {
-	if a.HostPort == "" {
+// bind takes a port until the server closes. It returns nil for a listener that is off.
+func (s *Server) bind(ctx context.Context, address config.Listener) (*listener, error) {
+	if address.HostPort == "" {
 		return nil, nil
 	}
-	socket, err := Listen(ctx, a)
+	socket, err := address.Listen(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s.onClose(func() { socket.Close() })
-	return &listener{Listener: a, socket: socket}, nil
+	return &listener{Listener: address, socket: socket}, nil
 }
 
-// serve answers on a listener, unless it is off, until the server closes.
+// serve answers requests on a listener until the server closes. It does nothing for a listener that is off.
 func (s *Server) serve(on *listener, handler http.Handler) {
 	if on == nil {
 		return
 	}
-	h := &http.Server{
-		Handler: handler, MaxHeaderBytes: 16 << 10, DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 15 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug), // strangers' failed handshakes
+	httpServer := &http.Server{
+		Handler:           handler,
+		MaxHeaderBytes:    16 << 10,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       15 * time.Second,
+		WriteTimeout:      30 * time.Second,
+		IdleTimeout:       time.Minute,
+		// Otherwise net/http would answer "OPTIONS *" itself, and bait in such a request would go unnoticed.
+		DisableGeneralOptionsHandler: true,
+		// Most of what net/http logs is strangers' failed handshakes.
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
-	// Shutdown waits seconds for a connection that has yet to say anything, and clients open spare ones.
-	var silent sync.Map
-	h.ConnState = func(c net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			silent.Store(c, nil)
-		} else {
-			silent.Delete(c)
-		}
-	}
-	h.RegisterOnShutdown(func() {
-		for c := range silent.Range {
-			c.(net.Conn).Close()
-		}
-	})
-	l := netutil.LimitListener(on.socket, maxConnections)
+	closeUnusedOnShutdown(httpServer)
+	socket := netutil.LimitListener(on.socket, maxConnections)
 	if on.TLS != nil {
-		l = tls.NewListener(l, on.TLS)
+		socket = tls.NewListener(socket, on.TLS)
 	}
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		if err := h.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-			s.fail(err)
+	run := func() error {
+		if err := httpServer.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve %s: %w", on.url(), err)
 		}
-	}()
-	s.onClose(func() {
-		// Calls in flight get a moment. A claim that is cut short is finished at the next start.
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		if h.Shutdown(ctx) != nil {
-			h.Close()
+		return nil
+	}
+	s.start(run, func() { shutDown(httpServer) })
+}
+
+// shutDown gives the requests in progress a moment to finish, and then closes their connections.
+// A rotation that is cut short in this way is finished at the next start.
+func shutDown(httpServer *http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	if err := httpServer.Shutdown(ctx); err != nil {
+		httpServer.Close()
+	}
+}
+
+// closeUnusedOnShutdown makes a shutdown close the connections that have not sent a request yet.
+// Clients open spare connections in advance, and net/http would wait several seconds for them.
+func closeUnusedOnShutdown(httpServer *http.Server) {
+	var unused sync.Map // a set of net.Conn
+	httpServer.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
 		}
-		<-served
+	}
+	httpServer.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			conn.(net.Conn).Close()
+		}
 	})
 }

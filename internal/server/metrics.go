@@ -4,44 +4,45 @@ import (
 	"context"
 	"math"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/dungeonq/dungeonq/internal/decoy"
-	"github.com/dungeonq/dungeonq/internal/store"
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 )
 
-// metrics name no decoy and no source.
-func (s *Server) metrics(decoys *decoy.Service) http.Handler {
+// metrics returns the Prometheus endpoint. It gives only totals, and so reveals no decoy and no source address.
+func (s *Server) metrics(gateway *edge.Gateway, records *recorder.Recorder) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	count := func(name, help string, n *atomic.Int64) {
+	count := func(name, help string, n func() int64) {
 		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: "dungeonq", Name: name, Help: help},
-			func() float64 { return float64(n.Load()) }))
+			func() float64 { return float64(n()) }))
 	}
-	count("decoy_requests_total", "Requests that bore a decoy's token.", &decoys.Requests)
-	count("unauthorized_requests_total", "Requests to the decoy listener with no valid token, which are not stored.", &decoys.Strangers)
-	count("overloaded_requests_total", "Requests refused for load.", &decoys.Shed)
-	for _, g := range [][3]string{
-		{"open_incidents", "Incidents that nobody has closed.", `SELECT count(*) FROM incident WHERE closed_at = 0`},
-		{"pending_alerts", "Alerts that a channel has yet to take.", `SELECT count(*) FROM alert WHERE state = 'PENDING'`},
-		{"failing_channels", "Channels whose last attempt failed.", `SELECT count(*) FROM channel WHERE problem <> ''`},
-		{"unknown_requests", "Claims with no proven outcome.", `SELECT count(*) FROM request WHERE state = 'UNKNOWN'`},
-		{
-			"unsigned_entries", "Log entries that no checkpoint covers yet.",
-			`SELECT (SELECT coalesce(max(position) + 1, 0) FROM entry) - size FROM checkpoint`,
-		},
-	} {
-		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "dungeonq", Name: g[0], Help: g[1]}, func() float64 {
-			n, err := store.Value[int64](s.DB.Read(context.Background()), g[2])
+	count("decoy_requests_total", "Requests that bore a decoy's token.", gateway.Requests.Load)
+	count("unauthorized_requests_total", "Requests to the decoy listener with no valid token, which are not stored.",
+		gateway.Strangers.Load)
+	count("overloaded_requests_total", "Requests refused for load.", records.Shed)
+	gauge := func(name, help string, query func(database.Reader) (int64, error)) {
+		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "dungeonq", Name: name, Help: help}, func() float64 {
+			n, err := query(s.DB.Read(context.Background()))
 			if err != nil {
-				return math.NaN()
+				return math.NaN() // Zero would say that all is well.
 			}
 			return float64(n)
 		}))
 	}
+	gauge("open_incidents", "Incidents that nobody has closed.", incident.CountOpen)
+	gauge("pending_alerts", "Alerts that a channel has yet to take.", alert.CountPending)
+	gauge("failing_channels", "Channels whose last attempt failed.", alert.CountFailingChannels)
+	gauge("unknown_requests", "Requests whose outcome could not be confirmed.", approval.CountUnknown)
+	gauge("unsigned_entries", "Log entries that no checkpoint covers yet.", journal.CountUnsigned)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
 }

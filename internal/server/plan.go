@@ -5,83 +5,81 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dungeonq/dungeonq/internal/alert"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
 	"github.com/dungeonq/dungeonq/internal/config"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/store"
-	"github.com/dungeonq/dungeonq/internal/target"
-	"github.com/dungeonq/dungeonq/internal/theme"
+	"github.com/dungeonq/dungeonq/internal/desk"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/respond/assistant"
+	"github.com/dungeonq/dungeonq/internal/respond/target"
 )
 
-// A Plan is everything that differs between modes.
+// A Plan says what a server runs. It holds everything that differs between `dungeonq serve` and the labs.
 type Plan struct {
-	Home
-	Marker    Marker
+	install.Home
+	Marker    install.Marker // what the data directory must be for
 	Profile   record.Profile
-	OwnerName string
+	OwnerName string // the username of the first Owner, if the installation is new
 	Now       func() time.Time
 	// Program is the binary to run as the Observer.
 	Program string
+	// ExtraListeners are bound together with the standard ones.
+	ExtraListeners []ExtraListener
 
-	config.PerListener[config.Listener]
+	config.Listeners
+	DecoyKinds              edge.Kinds
 	Channels                []alert.Channel
 	Themes                  []*theme.Theme
 	Policy                  incident.Policy
 	Heartbeat, RecheckEvery time.Duration
-	// Targets is called once the key is open.
+	// Targets returns what the server may rotate. It is called once the database and the key are open.
 	Targets func(context.Context, *Server) ([]target.Target, error)
-
-	// The rest is for labs.
-	Actor         config.Listener
-	ActorPages    http.Handler
-	Presentations map[string]theme.Presentation // besides the themes
-	Sink          alert.Sink
-	Tenant        string // what assistants are told that the installation is called
-	Rehearsal     []byte // the pack of the simulated assistant
-	// Truth asks the origin what it really holds.
-	Truth func(context.Context) (string, error)
-	// Found runs in the transaction that makes a new installation.
-	Found func(*store.Tx, *Server)
+	// ExtendDesk returns pages and routes to add to the desk. It is called once the listeners are bound, and may be nil.
+	ExtendDesk func(*Server) desk.Extension
+	// ExtendAssistant adds to what assistants are offered.
+	ExtendAssistant assistant.Extension
+	// Presentations are ways to show a world besides the themes, by the name that a decoy has as its theme.
+	Presentations map[string]maze.Presentation
 }
 
-// Live is the plan of an operator's configuration. Every mistake in that is found here, before anything starts.
-func Live(dir Dir, c *config.Config, program string) (p Plan, err error) {
-	p = Plan{
-		Marker: Marker{Mode: liveMode}, Profile: record.Live, OwnerName: "owner", Now: time.Now, Program: program,
-		Policy: c.Policy(), Heartbeat: c.Heartbeat, RecheckEvery: c.RecheckEvery,
+// An ExtraListener is a listener besides the Owner's, the decoys' and the assistants'.
+type ExtraListener struct {
+	config.Listener
+	// Name identifies it to [Server.ExtraEndpoint].
+	Name string
+	// Handler is called once, when the server starts to serve.
+	Handler func(*Server) http.Handler
+}
+
+// Live makes the plan of `dungeonq serve`. It finds every mistake in the configuration, and starts nothing.
+func Live(dir install.Dir, c *config.Config, registry Registry, program string) (Plan, error) {
+	p := Plan{
+		Marker: install.Marker{Mode: install.LiveMode}, Profile: record.Live, OwnerName: "owner", Now: time.Now, Program: program,
+		DecoyKinds: registry.Decoys, Policy: c.Policy(), Heartbeat: c.Heartbeat, RecheckEvery: c.RecheckEvery,
 	}
+	var err error
 	if p.Home, err = dir.Configured(c); err != nil {
-		return p, err
+		return Plan{}, err
 	}
-	if p.PerListener, err = c.Listeners(); err != nil {
-		return p, err
+	if p.Listeners, err = c.Listeners(registry.Decoys.WithSockets()); err != nil {
+		return Plan{}, err
 	}
-	if p.Channels, err = c.Channels(); err != nil {
-		return p, err
+	if p.Channels, err = registry.LoadChannels(c); err != nil {
+		return Plan{}, err
 	}
 	if p.Themes, err = c.LoadThemes(); err != nil {
-		return p, err
+		return Plan{}, err
 	}
-	actual, madeUp, err := c.LoadTargets()
-	p.Targets = func(ctx context.Context, s *Server) (targets []target.Target, _ error) {
-		for _, t := range actual {
-			// Unless they are keyed, the digests would let a secret in the configuration be guessed.
-			keyed := func(digest string) string { return s.Ring.Token("configuration", digest).Hash() }
-			t.ConfigDigest = keyed(t.ConfigDigest)
-			for i, digest := range t.DigestsWithFewerRoutes {
-				t.DigestsWithFewerRoutes[i] = keyed(digest)
-			}
-			targets = append(targets, t)
-		}
-		for _, t := range madeUp {
-			origin, err := s.StartOrigin(ctx, s.Dir.Path("origins", t.Name), t.Name, t.Approvals)
-			if err != nil {
-				return nil, err
-			}
-			targets = append(targets, origin.Target)
-		}
-		return targets, nil
+	configured, err := registry.LoadTargets(c)
+	if err != nil {
+		return Plan{}, err
 	}
-	return p, err
+	p.Targets = func(ctx context.Context, s *Server) ([]target.Target, error) {
+		return startTargets(ctx, s.TargetHost(), configured)
+	}
+	return p, nil
 }

@@ -1,19 +1,16 @@
 package server
 
-import "github.com/dungeonq/dungeonq/internal/mcpclient"
-
-// Ready is what a server prints once it is listening. It is the one place where these secrets are shown.
+// Ready is what a server prints once it is listening. It holds secrets as plain text, because showing them is its purpose.
 type Ready struct {
-	DataDir   string              `json:"dataDir"`
-	Owner     Endpoint            `json:"owner"`
-	Actor     *Endpoint           `json:"actor,omitzero"`
-	MCP       Endpoint            `json:"mcp"`
-	Assistant *Endpoint           `json:"assistant,omitzero"`
-	Origin    *Endpoint           `json:"origin,omitzero"`
-	Clients   []mcpclient.Snippet `json:"clients,omitempty"`
+	DataDir   string    `json:"dataDir"`
+	Owner     Endpoint  `json:"owner"`
+	MCP       Endpoint  `json:"mcp"`
+	Assistant *Endpoint `json:"assistant,omitzero"`
+	// Sockets gives each kind of decoy that has a listener of its own a member under its name.
+	Sockets map[string]*Endpoint `json:",embed"`
 }
 
-// An Endpoint is a listener, and what it takes to use it.
+// An Endpoint is the address of a listener, and what a client needs to use it.
 type Endpoint struct {
 	Name      string `json:"name,omitzero"` // of an MCP server
 	URL       string `json:"url"`           // where it is bound
@@ -24,6 +21,7 @@ type Endpoint struct {
 	CAFile    string `json:"caFile,omitzero"`
 }
 
+// endpoint returns nil for a listener that is off.
 func (l *listener) endpoint(path string) *Endpoint {
 	if l == nil {
 		return nil
@@ -35,14 +33,22 @@ func (l *listener) endpoint(path string) *Endpoint {
 	return e
 }
 
-// Ready describes the server. The Owner is sent to the page at home.
+// ExtraEndpoint describes a path on the [ExtraListener] of this name.
+func (s *Server) ExtraEndpoint(name, path string) *Endpoint { return s.extra[name].endpoint(path) }
+
+// Ready describes the server. The Owner's URL has the path home.
 func (s *Server) Ready(username, home string) Ready {
 	r := Ready{
-		DataDir: string(s.Dir), Owner: *s.owner.endpoint(home), Actor: s.actor.endpoint("/"), Assistant: s.assistants.endpoint("/mcp"),
+		DataDir: string(s.Dir), Owner: *s.owner.endpoint(home), Assistant: s.assistants.endpoint("/mcp"),
 	}
-	r.Owner.Username, r.Owner.Password = username, s.Password.Reveal()
+	r.Owner.Username = username
+	r.Owner.Password = s.Password.Reveal()
 	if s.decoys != nil {
 		r.MCP = *s.decoys.endpoint("/mcp")
+	}
+	r.Sockets = map[string]*Endpoint{}
+	for kind, l := range s.sockets {
+		r.Sockets[kind] = l.endpoint("")
 	}
 	return r
 }

@@ -1,153 +1,191 @@
-// Package server wires the one server that every mode runs: its data
-// directory, listeners, background work and shutdown.
+// Package server connects the other packages into a running server: its listeners, background jobs and shutdown.
+//
+// A [Plan] says what to run. [Live] makes one from an operator's configuration, and
+// each lab makes its own. The server treats them all alike.
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"log/slog"
+	"fmt"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/dungeonq/dungeonq/internal/alert"
-	"github.com/dungeonq/dungeonq/internal/auth"
-	"github.com/dungeonq/dungeonq/internal/govern"
-	"github.com/dungeonq/dungeonq/internal/incident"
-	"github.com/dungeonq/dungeonq/internal/journal"
-	"github.com/dungeonq/dungeonq/internal/keys"
-	"github.com/dungeonq/dungeonq/internal/plant"
-	"github.com/dungeonq/dungeonq/internal/record"
-	"github.com/dungeonq/dungeonq/internal/secret"
-	"github.com/dungeonq/dungeonq/internal/store"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/certs"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/install"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
 )
 
 // A Server is a running installation.
 type Server struct {
-	*Installation
-	Authority *keys.Authority
-	Control   *govern.Control
-	Book      *incident.Book
-	// Password is the first Owner's, on the first start only.
+	*install.Installation
+	Authority *certs.Authority
+	Approvals *approval.Service
+	// Password is the first Owner's password if this start created the installation. Otherwise it is zero.
 	Password secret.Value
 
-	owner, decoys, actor, assistants *listener // nil if off
+	plan                      Plan
+	planter                   *plant.Planter
+	tracker                   *incident.Tracker
+	owner, decoys, assistants *listener            // nil if off
+	sockets, extra            map[string]*listener // by the kind of decoy, and by the name in the plan
+	gateway                   *edge.Gateway
 
-	closers []func()
-	closing sync.Once
-	failed  chan error
+	// goroutines holds every listener and background job. The first error that one returns stops the server.
+	goroutines *errgroup.Group
+	failed     context.Context // ends with that error as its cause
+	closers    []func()
+	closing    sync.Once
 }
 
-// Start returns once the server is listening. If it refuses the directory or a port, it has changed nothing.
-func Start(ctx context.Context, p Plan) (_ *Server, err error) {
-	s := &Server{failed: make(chan error, 1)}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	if err := p.Dir.available(p.Marker); err != nil {
+// Start is [Open] followed by [Server.Serve].
+func Start(ctx context.Context, p Plan) (*Server, error) {
+	s, err := Open(ctx, p)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.bindAll(ctx, p); err != nil {
-		return nil, err
-	}
-	if err := s.open(ctx, p); err != nil {
-		return nil, err
-	}
-	// Before anything is served, so that the first request after a restore has the true generation.
-	if err := s.Control.Survey(ctx); err != nil {
-		slog.Error("read the targets back", "error", err)
-	}
-	s.work(p)
-	s.every(2*time.Second, "check the schema version", s.stopIfUpgraded)
-	if err := s.listen(ctx, p); err != nil {
+	if err := s.Serve(ctx); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// open takes the directory, and wires what is in it.
+// Open binds the plan's ports and opens its installation, which it creates or upgrades as needed.
+// If it refuses the directory or a port, it has changed nothing.
+//
+// No request is answered and no background job runs until [Server.Serve], so the
+// caller can first add data of its own. It must then either serve or close the server.
+func Open(ctx context.Context, p Plan) (*Server, error) {
+	// The directory comes first: "a server is already running there" says more than "its port is in use".
+	if err := p.Dir.CheckAvailable(p.Marker); err != nil {
+		return nil, err
+	}
+	s := &Server{plan: p, sockets: map[string]*listener{}, extra: map[string]*listener{}}
+	s.goroutines, s.failed = errgroup.WithContext(context.Background())
+	if err := s.bindAll(ctx, p); err != nil {
+		s.Close()
+		return nil, err
+	}
+	if err := s.open(ctx, p); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Serve starts the background jobs and the listeners, and returns once requests are being answered.
+// If it fails, it closes the server.
+func (s *Server) Serve(ctx context.Context) error {
+	s.startJobs(s.plan)
+	if err := s.listen(ctx, s.plan); err != nil {
+		s.Close()
+		return err
+	}
+	return nil
+}
+
+// open claims the directory, opens the installation in it, and builds the services on that.
 func (s *Server) open(ctx context.Context, p Plan) error {
-	lock, marker, err := p.Dir.claim(p.Marker)
+	lock, marker, err := p.Dir.Claim(p.Marker)
 	if err != nil {
 		return err
 	}
 	s.onClose(func() { lock.Close() })
-	if s.Installation, err = p.openToServe(ctx, p.Now); err != nil {
+	if s.Installation, err = p.OpenToServe(ctx, p.Now); err != nil {
 		return err
 	}
 	s.onClose(func() { s.DB.Close() })
-	if s.ID != "" {
-		if err := s.Notary.Check(s.DB.Read(ctx)); err != nil {
+	if s.ID != "" { // Never write on top of a log that was altered.
+		if err := s.Checkpointer.Check(s.DB.Read(ctx)); err != nil {
 			return err
 		}
 	}
-	if s.Authority, err = keys.OpenAuthority(p.Dir.CertificateDir(), p.Now); err != nil {
+	if s.Authority, err = certs.OpenAuthority(p.Dir.CertificateDir(), p.Now); err != nil {
 		return err
 	}
 	if s.owner.TLS == nil {
-		s.owner.TLS, s.owner.caFile = s.Authority.TLSConfig(), s.Authority.CAFile()
+		s.owner.TLS = s.Authority.TLSConfig()
+		s.owner.caFile = s.Authority.CAFile()
 	}
-	if err := s.People.ServeAt(s.owner.public()); err != nil {
+	if err := s.Auth.ServeAt(s.owner.public()); err != nil {
 		return err
 	}
 	targets, err := p.Targets(ctx, s)
 	if err != nil {
 		return err
 	}
-	s.Book = &incident.Book{Policy: p.Policy, Outbox: s.Outbox, Propose: govern.ProposeFor}
-	s.Control = s.NewControl(marker.Instance)
-	for _, t := range targets {
-		s.Control.Targets[t.Describe().Name] = t
-	}
+	s.planter = plant.NewPlanter(s.DB, s.Ring, p.DecoyKinds)
+	s.tracker = incident.NewTracker(p.Policy, s.Outbox, approval.ProposeFor)
+	s.Approvals = s.NewApprovals(marker.Instance, targets...)
 	return s.register(ctx, p)
 }
 
-// register brings the database in line with the plan, and founds the installation if no process has.
+// register brings the database in line with the plan, in one transaction. It creates the installation if there is none.
 func (s *Server) register(ctx context.Context, p Plan) error {
-	var first auth.Generated
+	var password auth.GeneratedPassword
 	if s.ID == "" {
-		first = s.People.Generate()
+		password = s.Auth.GeneratePassword() // Hashing is too slow to do inside the transaction.
 	}
-	return s.DB.Update(ctx, func(tx *store.Tx) error {
-		installed, err := journal.Installed(tx)
-		isNew := errors.Is(err, store.ErrNoRow)
-		s.Password = secret.Value{}
-		if isNew {
-			installed = journal.Installation{ID: secret.ID("installation"), Profile: p.Profile, KeyID: s.Ring.ID()}
-			s.Password = first.Password
-			journal.Install(tx, installed)
-			s.Notary.Begin(tx, installed.ID, record.Checkpoint{})
-			auth.Found(tx, p.OwnerName, first)
-		} else if err := cmp.Or(err, p.matches(installed, s.Ring)); err != nil {
+	return s.DB.Update(ctx, func(tx *database.Tx) error {
+		if err := s.loadOrCreateInstallation(tx, password); err != nil {
 			return err
 		}
-		s.Installation.Installation = installed
 		alert.Register(tx, p.Channels, s.owner.public())
-		s.raiseRestoreAlert(tx)
-		if s.decoys != nil {
-			plant.Register(tx, s.decoys.public(), p.Themes)
-			s.decoys.Site.Names = plant.Hosts(tx, p.Decoy.Site.Names)
-		}
-		s.Control.Register(tx)
-		s.Control.Release(tx)
-		auth.Enrol(tx, auth.Observer, auth.LocalObserver, s.observerToken())
-		if isNew && p.Found != nil {
-			p.Found(tx, s)
-		}
+		s.RaiseRestoreAlert(tx)
+		s.registerDecoyListeners(tx)
+		s.Approvals.RegisterTargets(tx)
+		s.Approvals.ReleaseLeases(tx)
+		auth.AddToken(tx, auth.Observer, auth.LocalObserver, s.observerToken())
 		return nil
 	})
 }
 
+// loadOrCreateInstallation sets the server's identity. It reads the database again, because
+// another replica may have created the installation since this one opened it.
+func (s *Server) loadOrCreateInstallation(tx *database.Tx, password auth.GeneratedPassword) error {
+	installed, err := journal.Installed(tx)
+	if errors.Is(err, database.ErrNoRow) {
+		installed = journal.Installation{ID: secret.ID("installation"), Profile: s.plan.Profile, KeyID: s.Ring.ID()}
+		journal.Install(tx, installed)
+		s.Checkpointer.Begin(tx, installed.ID, record.Checkpoint{})
+		auth.CreateFirstOwner(tx, s.plan.OwnerName, password)
+		s.Installation.Installation = installed
+		s.Password = password.Password
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read the installation: %w", err)
+	}
+	s.Installation.Installation = installed
+	s.Password = secret.Value{} // An earlier run of this transaction may have set it, and been rolled back.
+	return s.CheckKey(installed, s.Ring)
+}
+
+// onClose adds a step to [Server.Close]. It may be called only while the server is starting.
 func (s *Server) onClose(fn func()) { s.closers = append(s.closers, fn) }
 
-func (s *Server) fail(err error) {
-	select {
-	case s.failed <- err:
-	default:
-	}
+// start runs a goroutine that belongs to the server. When the server closes, it calls stop and then waits for run to return.
+func (s *Server) start(run func() error, stop func()) {
+	done := make(chan struct{})
+	s.goroutines.Go(func() error {
+		defer close(done)
+		return run()
+	})
+	s.onClose(func() {
+		stop()
+		<-done
+	})
 }
 
 // Wait runs until ctx ends or the server fails, and then closes it.
@@ -156,12 +194,13 @@ func (s *Server) Wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return nil
-	case err := <-s.failed:
-		return err
+	case <-s.failed.Done():
+		return context.Cause(s.failed)
 	}
 }
 
-// Close stops everything, in the reverse of the order in which it started.
+// Close stops everything, in the reverse of the order in which it started. Listeners therefore stop
+// taking requests before the jobs stop, and the database closes before the directory is unlocked.
 func (s *Server) Close() {
 	s.closing.Do(func() {
 		for _, fn := range slices.Backward(s.closers) {

@@ -1,4 +1,4 @@
-// Command sbom writes a CycloneDX bill and the licence notices of the modules that were linked into binaries:
+// Command sbom writes a CycloneDX bill of materials and the licence notices for the modules in some binaries:
 //
 //	sbom VERSION OUT_DIR BINARY...
 //
@@ -6,7 +6,6 @@
 package main
 
 import (
-	"cmp"
 	"debug/buildinfo"
 	"fmt"
 	"log"
@@ -18,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dungeonq/dungeonq/internal/canon"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
 )
 
 type component struct {
@@ -33,8 +32,20 @@ type licence struct {
 	Expression string `json:"expression"`
 }
 
-// licences are told by words of their own, the more particular first.
-var licences = [][2]string{
+// A bill is a CycloneDX document.
+type bill struct {
+	Format      string `json:"bomFormat"`
+	SpecVersion string `json:"specVersion"`
+	Version     int    `json:"version"`
+	Metadata    struct {
+		Component component `json:"component"`
+	} `json:"metadata"`
+	Components []component `json:"components"`
+}
+
+// permissiveLicences recognises each licence by a phrase in its text. The first match counts,
+// so BSD-3-Clause comes before BSD-2-Clause, whose phrase it also holds.
+var permissiveLicences = []struct{ id, phrase string }{
 	{"MIT", "Permission is hereby granted, free of charge"},
 	{"Apache-2.0", "Apache License"},
 	{"BSD-3-Clause", "endorse or promote products"},
@@ -44,60 +55,105 @@ var licences = [][2]string{
 
 var noticeFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents|sqlite-license)`)
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return v
-}
-
-func goSays(args ...string) string {
-	return strings.TrimSpace(string(must(exec.Command("go", args...).Output())))
-}
-
 func main() {
 	if len(os.Args) < 4 {
 		log.Fatal("usage: sbom VERSION OUT_DIR BINARY...")
 	}
-	versions := map[string]string{}
-	for _, binary := range os.Args[3:] {
-		info := must(buildinfo.ReadFile(binary))
-		versions["stdlib"] = info.GoVersion
-		for _, m := range info.Deps {
-			versions[m.Path] = m.Version
-		}
+	if err := run(os.Args[1], os.Args[2], os.Args[3:]); err != nil {
+		log.Fatal(err)
 	}
-	var all []component
-	var notices []byte
-	for _, name := range slices.Sorted(maps.Keys(versions)) {
-		text := noticesOf(name)
-		words := strings.Join(strings.Fields(text), " ")
-		known := slices.IndexFunc(licences, func(l [2]string) bool { return strings.Contains(words, l[1]) })
-		if known < 0 {
-			log.Fatalf("%s has no licence that is known to be permissive", name)
-		}
-		all = append(all, component{
-			"library", name, versions[name], "pkg:golang/" + name + "@" + versions[name], []licence{{licences[known][0]}},
-		})
-		notices = fmt.Appendf(notices, "==== %s %s ====\n\n%s\n", name, versions[name], text)
-	}
-	bill := fmt.Appendf(nil, `{"bomFormat":"CycloneDX","specVersion":"1.5","version":1,"metadata":{"component":%s},"components":%s}`+"\n",
-		canon.JSON(component{Type: "application", Name: "dungeonq", Version: os.Args[1]}), canon.JSON(all))
-	write := func(name string, content []byte) error {
-		return os.WriteFile(filepath.Join(os.Args[2], name), content, 0o644) //nolint:gosec // they are published
-	}
-	must(0, cmp.Or(write("dungeonq.cdx.json", bill), write("THIRD_PARTY_NOTICES.txt", notices)))
 }
 
-func noticesOf(module string) (text string) {
-	dir := goSays("env", "GOROOT")
-	if module != "stdlib" {
-		dir = goSays("list", "-m", "-f", "{{.Dir}}", module)
+func run(version, outDir string, binaries []string) error {
+	versions, err := linkedModules(binaries)
+	if err != nil {
+		return err
 	}
-	for _, f := range must(os.ReadDir(dir)) {
-		if !f.IsDir() && noticeFile.MatchString(f.Name()) {
-			text += string(must(os.ReadFile(filepath.Join(dir, f.Name())))) + "\n"
+	document := bill{Format: "CycloneDX", SpecVersion: "1.5", Version: 1}
+	document.Metadata.Component = component{Type: "application", Name: "dungeonq", Version: version}
+	var allNotices []byte
+	for _, module := range slices.Sorted(maps.Keys(versions)) {
+		notices, err := readNotices(module)
+		if err != nil {
+			return fmt.Errorf("read the licence of %s: %w", module, err)
+		}
+		id, known := identifyLicence(notices)
+		if !known {
+			return fmt.Errorf("%s has no licence that is known to be permissive; read it, and list it here or drop the module", module)
+		}
+		document.Components = append(document.Components, component{
+			Type:     "library",
+			Name:     module,
+			Version:  versions[module],
+			PURL:     "pkg:golang/" + module + "@" + versions[module],
+			Licences: []licence{{Expression: id}},
+		})
+		allNotices = fmt.Appendf(allNotices, "==== %s %s ====\n\n%s\n", module, versions[module], notices)
+	}
+	if err := publish(filepath.Join(outDir, "dungeonq.cdx.json"), append(canon.JSON(document), '\n')); err != nil {
+		return err
+	}
+	return publish(filepath.Join(outDir, "THIRD_PARTY_NOTICES.txt"), allNotices)
+}
+
+// linkedModules returns the version of each module in any of the binaries. Go's own library is named "stdlib".
+func linkedModules(binaries []string) (map[string]string, error) {
+	versions := map[string]string{}
+	for _, binary := range binaries {
+		info, err := buildinfo.ReadFile(binary)
+		if err != nil {
+			return nil, err
+		}
+		versions["stdlib"] = info.GoVersion
+		for _, module := range info.Deps {
+			versions[module.Path] = module.Version
 		}
 	}
-	return text
+	return versions, nil
+}
+
+// readNotices returns the text of all the licence and notice files at the top of a module.
+func readNotices(module string) (string, error) {
+	findDir := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module)
+	if module == "stdlib" {
+		findDir = exec.Command("go", "env", "GOROOT")
+	}
+	findDir.Stderr = os.Stderr
+	printed, err := findDir.Output()
+	if err != nil {
+		return "", fmt.Errorf("find its directory: %w", err)
+	}
+	dir := strings.TrimSpace(string(printed))
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return "", err
+	}
+	var notices strings.Builder
+	for _, entry := range entries {
+		if entry.IsDir() || !noticeFile.MatchString(entry.Name()) {
+			continue
+		}
+		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return "", err
+		}
+		notices.Write(content)
+		notices.WriteString("\n")
+	}
+	return notices.String(), nil
+}
+
+// identifyLicence returns the SPDX id of a permissive licence, however its lines are wrapped.
+func identifyLicence(notices string) (id string, known bool) {
+	words := strings.Join(strings.Fields(notices), " ")
+	for _, candidate := range permissiveLicences {
+		if strings.Contains(words, candidate.phrase) {
+			return candidate.id, true
+		}
+	}
+	return "", false
+}
+
+func publish(path string, content []byte) error {
+	return os.WriteFile(path, content, 0o644) //nolint:gosec // anyone may read a release's files
 }

@@ -12,6 +12,9 @@ import (
 // goTest returns the real events of a package with one quiet pass and one test of the given body.
 func goTest(t *testing.T, body string) []byte {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("left out by -short, because it runs the compiler")
+	}
 	dir := t.TempDir()
 	source := `package sample
 import "testing"
@@ -50,7 +53,7 @@ func TestVerdicts(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			var out strings.Builder
-			good := run(bytes.NewReader(goTest(t, c.body)), &out, c.allowedSkip)
+			good := newReport(&out).run(bytes.NewReader(goTest(t, c.body)), c.allowedSkip)
 			got := out.String()
 			if good != c.good || !strings.Contains(got, c.shows) || !strings.HasSuffix(got, "\n"+c.counts+"\n") {
 				t.Errorf("good = %v, want %v with %q and %q in:\n%s", good, c.good, c.shows, c.counts, got)
@@ -62,6 +65,18 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestListsTheTestsThatUseEitherDatabase(t *testing.T) {
+	var out strings.Builder
+	r := newReport(&out)
+	events := goTest(t, `for range 2 { t.Run("sub", func(t *testing.T) { t.Attr("database", "either") }) }`)
+	if !r.run(bytes.NewReader(events), "") {
+		t.Fatal(&out)
+	}
+	if got, want := r.databaseTestList(), "command-line-arguments TestSample\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestIncompleteOutputFails(t *testing.T) {
 	const begun = `{"Action":"start","Package":"p"}` + "\n" + `{"Action":"pass","Package":"p","Test":"TestA"}` + "\n"
 	for name, events := range map[string]string{
@@ -70,7 +85,7 @@ func TestIncompleteOutputFails(t *testing.T) {
 		"not JSON":  begun + `{"Action":"pass","Package":"p"}` + "\ngarbage\n",
 	} {
 		var out strings.Builder
-		if run(strings.NewReader(events), &out, "") {
+		if newReport(&out).run(strings.NewReader(events), "") {
 			t.Errorf("%s output is accepted:\n%s", name, &out)
 		}
 	}

@@ -1,0 +1,76 @@
+package journal
+
+import (
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+)
+
+// A Fact is something that happened, to be journaled.
+type Fact struct {
+	Kind     string
+	Subject  string
+	Incident string // empty if it belongs to none
+	Details  any    // a struct, or nil
+}
+
+// By is the details of a fact that needs only its author.
+type By struct {
+	By string `json:"by"`
+}
+
+type headKey struct{}
+
+// head is the last link of the chain as one transaction sees it.
+type head struct {
+	installation Installation
+	sequence     int64
+	digest       *string
+}
+
+// Append adds f to the log and to the hash chain, and returns its sequence number.
+func Append(tx *database.Tx, f Fact) int64 {
+	h := database.Local(tx, headKey{}, func(h *head) {
+		last, err := database.One(tx, func(h *head) []any { return []any{&h.sequence, &h.digest} },
+			`SELECT sequence, digest FROM event ORDER BY sequence DESC LIMIT 1`)
+		tx.Fail(database.IfNoRow(err, nil))
+		*h = last
+		h.installation, err = Installed(tx)
+		tx.Fail(err)
+	})
+	if f.Details == nil {
+		f.Details = struct{}{}
+	}
+	body := canon.Bytes(record.EventBody{
+		SchemaVersion: record.EventVersion, Profile: h.installation.Profile, Tenant: h.installation.ID,
+		Sequence: h.sequence + 1, PreviousDigest: h.digest, Now: tx.Millis(),
+		Kind: f.Kind, Subject: f.Subject, Details: canon.JSON(f.Details),
+	})
+	h.sequence++
+	h.digest = new(canon.Sum(body))
+	position := Log(tx, Entry{Stream: record.EventStream, Scope: f.Incident, Body: string(body)})
+	tx.Exec(`INSERT INTO event (sequence, position, scope, digest) VALUES ($1, $2, $3, $4)`, h.sequence, position, f.Incident, *h.digest)
+	return h.sequence
+}
+
+const selectEvent = `SELECT entry.body, event.digest FROM event JOIN entry ON entry.position = event.position `
+
+func eventColumns(e *record.Event) []any { return []any{database.JSON(&e.Body), &e.Digest} }
+
+// Search returns a page of the events that contain some text, ignoring case.
+func Search(r database.Reader, content string, page database.Page) ([]record.Event, error) {
+	before, limit := page.Bounds()
+	pattern := "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(text.Clip(content, 200)) + "%"
+	return database.All(r, eventColumns, selectEvent+
+		`WHERE sequence < $1 AND lower(entry.body) LIKE lower($2) ESCAPE '\' ORDER BY sequence DESC LIMIT $3`, before, pattern, limit)
+}
+
+// Timeline returns a page of one incident's events.
+func Timeline(r database.Reader, incident string, page database.Page) ([]record.Event, error) {
+	before, limit := page.Bounds()
+	return database.All(r, eventColumns, selectEvent+
+		`WHERE event.scope = $1 AND sequence < $2 ORDER BY sequence DESC LIMIT $3`, incident, before, limit)
+}

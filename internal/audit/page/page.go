@@ -1,0 +1,38 @@
+// Package page holds the style sheet, templates and wording that the desk and the static
+// report share, so that a request reads the same before and after it is exported.
+package page
+
+import (
+	"embed"
+	"html/template"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+)
+
+// Style is the style sheet.
+//
+//go:embed style.css
+var Style string
+
+//go:embed parts.html
+var parts embed.FS
+
+// Templates returns a new set that holds the shared parts and functions.
+func Templates() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"when":     func(millis int64) string { return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04:05 UTC") },
+		"clock":    func(millis int64) string { return time.UnixMilli(millis).UTC().Format("15:04:05") },
+		"text":     text.Printable,
+		"words":    text.Words,
+		"tone":     tone,
+		"count":    text.Count,
+		"story":    describeEvent,
+		"readback": func(name string) string { return readbackLabels[name] },
+		"next":     func(n int64) int64 { return n + 1 },
+		"json":     func(v any) string { return string(canon.Indented(v)) },
+		"map":      func(s *world.State) template.HTML { return template.HTML(drawMap(s)) }, //nolint:gosec // drawMap escapes its text
+	}).ParseFS(parts, "parts.html"))
+}

@@ -1,0 +1,66 @@
+package web
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/base/text"
+)
+
+// Outbound returns a client that follows no redirect, and uses no proxy but the
+// one given. It sets no time limit: each caller's context does.
+func Outbound(proxy *url.URL) *http.Client {
+	return withoutRedirects(&http.Transport{Proxy: http.ProxyURL(proxy), IdleConnTimeout: idleTimeout})
+}
+
+// ClientTrusting is [Outbound], with no proxy, that trusts only the certificate authority in caFile.
+func ClientTrusting(caFile string) (*http.Client, error) {
+	file, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if pem, err := text.DecodeFile(file); err != nil || !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate; give the server's ca.pem", caFile)
+	}
+	return withoutRedirects(&http.Transport{
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}, IdleConnTimeout: idleTimeout,
+	}), nil
+}
+
+// SystemClient returns the client for a command that a person runs.
+// It follows no redirect, and uses the proxy that their environment names.
+func SystemClient() *http.Client { return withoutRedirects(http.DefaultTransport) }
+
+const idleTimeout = 30 * time.Second
+
+// withoutRedirects returns a client that follows no redirect, so that a secret goes only where it was meant to.
+func withoutRedirects(transport http.RoundTripper) *http.Client {
+	return &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// A Transport adapts a function to [http.RoundTripper].
+type Transport func(*http.Request) (*http.Response, error)
+
+// RoundTrip implements [http.RoundTripper].
+func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) { return t(r) }
+
+// WithHeader returns a copy of c that sets one header on every request.
+func WithHeader(c *http.Client, name, value string) *http.Client {
+	copied := *c
+	copied.Transport = Transport(func(r *http.Request) (*http.Response, error) {
+		r = r.Clone(r.Context())
+		r.Header.Set(name, value)
+		return cmp.Or(c.Transport, http.DefaultTransport).RoundTrip(r)
+	})
+	return &copied
+}

@@ -1,0 +1,42 @@
+package desk
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/dungeonq/dungeonq/internal/audit/record"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+)
+
+func TestTheAlertStageShowsTheBestResult(t *testing.T) {
+	pending := alert.Delivery{State: alert.Pending}
+	failed := alert.Delivery{State: alert.Failed}
+	delivered := alert.Delivery{State: alert.Delivered}
+	for _, c := range []struct {
+		alerts []alert.Delivery
+		want   Stage
+	}{
+		{nil, Stage{"Alert", "bad", "no channel"}},
+		{[]alert.Delivery{failed}, Stage{"Alert", "bad", "failed"}},
+		{[]alert.Delivery{pending, failed}, Stage{"Alert", "wait", "pending"}},
+		{[]alert.Delivery{failed, delivered, pending}, Stage{"Alert", "good", "delivered"}},
+	} {
+		if got := alertStage(c.alerts); got != c.want {
+			t.Errorf("%+v: got %v, want %v", c.alerts, got, c.want)
+		}
+	}
+}
+
+func TestOnlyACompletedRequestShowsAProofAndOnlyAnUnfinishedOneWaits(t *testing.T) {
+	unfinished := []record.State{record.Unknown, record.Claimed, record.Approved, record.AwaitingHuman, record.Expired}
+	for _, state := range statesByUrgency {
+		view := IncidentView{Incident: &incident.Incident{}, Requests: []record.Request{{Target: "orders", State: state}}}
+		if proof := view.Stages()[4]; (proof.Tone == toneGood) != (state == record.Completed) {
+			t.Errorf("%s is shown with %v", state, proof)
+		}
+		if view.Waiting("orders") != slices.Contains(unfinished, state) || view.Waiting("another") {
+			t.Errorf("Waiting is wrong for %s", state)
+		}
+	}
+}

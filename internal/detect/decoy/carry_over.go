@@ -1,0 +1,114 @@
+package decoy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/install/carryover"
+)
+
+// A Carrier applies to a restored database the later plantings, relabellings and revocations that its judge accepts.
+type Carrier struct {
+	Judge *carryover.Judge
+	// Replaced is the database that the restore takes the place of.
+	Replaced database.Reader
+	// IsOurs reports whether the installation's key gives the named decoy this credential.
+	IsOurs func(name string, c Credential) bool
+	// HasTheme reports whether either database has a usable theme of this name.
+	HasTheme func(name string) bool
+}
+
+// CarryOver returns the decoys that it planted. If the replaced database's decoys cannot be read, it says so and changes nothing.
+func (c Carrier) CarryOver(tx *database.Tx) ([]Decoy, error) {
+	later, err := database.All(c.Replaced, (*Decoy).columns, selectDecoy+`ORDER BY sequence`)
+	if err != nil {
+		return nil, fmt.Errorf("read the decoys: %w", err)
+	}
+	credentials, err := allCredentials(c.Replaced)
+	if err != nil {
+		return nil, err
+	}
+	var planted []Decoy
+	for _, now := range later {
+		was, err := Get(tx, now.Name) // Credentials are derived from the name, so the same name is the same bait.
+		if errors.Is(err, ErrUnknown) {
+			if !c.plant(tx, now, credentials[now.ID]) {
+				continue
+			}
+			planted = append(planted, now)
+			was, err = Get(tx, now.Name)
+		}
+		if err != nil {
+			tx.Fail(err)
+			break
+		}
+		c.relabel(tx, was, now)
+		c.revoke(tx, was, now)
+	}
+	return planted, nil
+}
+
+// plant adds a decoy with its world at the start, since the world's steps were in the replaced log.
+func (c Carrier) plant(tx *database.Tx, d Decoy, credentials []Credential) bool {
+	candidate := carryover.Candidate{
+		Subject: d.Name, Description: fmt.Sprintf("decoy %s was planted", d.Name), Kinds: []string{eventPlanted},
+		// Only a holder of the key can have made the credentials, so the bait stays live even if the journal is lost.
+		Implied: &carryover.Event{Kind: eventPlanted, At: d.CreatedAt},
+	}
+	var pack []byte
+	if d.HasWorld() || d.Theme != "" {
+		var err error
+		pack, err = Pack(c.Replaced, d.Pack)
+		if err != nil || canon.Sum(pack) != d.Pack || !c.HasTheme(d.Theme) {
+			candidate.Obstacle = "its world or its theme is damaged; add it again under the same name, which gives the same token"
+		}
+	}
+	isForeign := func(credential Credential) bool { return !c.IsOurs(d.Name, credential) }
+	if len(credentials) == 0 || slices.ContainsFunc(credentials, isForeign) {
+		candidate.Obstacle = "its token was not made with this installation's key"
+	}
+	var accepted bool
+	if d.Sequence, accepted = c.Judge.Accept(tx, candidate); !accepted {
+		return false
+	}
+	if d.HasWorld() {
+		insertPack(tx, d.Pack, pack)
+	}
+	d.insert(tx, credentials)
+	return true
+}
+
+func (c Carrier) relabel(tx *database.Tx, was, now Decoy) {
+	_, accepted := c.Judge.Accept(tx, carryover.Candidate{
+		Subject: was.Name, Description: fmt.Sprintf("the labels, guards or alerts of decoy %s changed", was.Name),
+		Same:  was.HasSettingsOf(now),
+		Kinds: []string{eventPlanted, eventRelabelled},
+		Agrees: func(e *carryover.Event) bool {
+			var details eventDetails
+			return json.Unmarshal(e.Details, &details) == nil && details.Labels == now.Labels && slices.Equal(details.Guards, now.Guards)
+		},
+	})
+	if accepted {
+		now.ID = was.ID
+		now.updateSettings(tx)
+	}
+}
+
+// revoke never brings a decoy back, whichever database revoked it.
+func (c Carrier) revoke(tx *database.Tx, was, now Decoy) {
+	if was.RevokedAt != 0 || now.RevokedAt == 0 {
+		return
+	}
+	_, accepted := c.Judge.Accept(tx, carryover.Candidate{
+		Subject: was.Name, Description: fmt.Sprintf("decoy %s was revoked", was.Name), Kinds: []string{eventRevoked},
+	})
+	if accepted {
+		was.RevokedAt = now.RevokedAt
+		was.updateRevocation(tx)
+	}
+}

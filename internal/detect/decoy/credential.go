@@ -1,0 +1,48 @@
+package decoy
+
+import (
+	"fmt"
+
+	"github.com/dungeonq/dungeonq/internal/base/database"
+)
+
+// A Credential is what is stored of one of a decoy's secrets: enough to recognise it, and never the secret itself.
+type Credential struct {
+	// Lookup is a public id that no other credential has, such as a token's hash or a user name.
+	Lookup string
+	Kind   string
+	// Verifier is what a protocol checks a proof against, if the lookup id alone proves nothing.
+	Verifier string
+}
+
+func (c Credential) insert(tx *database.Tx, d Decoy) {
+	tx.Exec(`INSERT INTO credential (lookup, decoy, kind, verifier) VALUES ($1, $2, $3, $4)`, c.Lookup, d.ID, c.Kind, c.Verifier)
+}
+
+// FindByCredential returns the credential with this lookup id, and its decoy, which may be revoked. Otherwise it returns [ErrUnknown].
+func FindByCredential(r database.Reader, lookup string) (Decoy, Credential, error) {
+	var decoyID string
+	c, err := database.One(r, func(c *Credential) []any { return []any{&c.Lookup, &c.Kind, &c.Verifier, &decoyID} },
+		`SELECT lookup, kind, verifier, decoy FROM credential WHERE lookup = $1`, lookup)
+	if err != nil {
+		return Decoy{}, c, database.IfNoRow(err, ErrUnknown)
+	}
+	d, err := Get(r, decoyID)
+	return d, c, err
+}
+
+// allCredentials returns every decoy's credentials, by the decoy's id.
+func allCredentials(r database.Reader) (map[string][]Credential, error) {
+	var decoyID string
+	byDecoy := map[string][]Credential{}
+	add := func(c Credential) error {
+		byDecoy[decoyID] = append(byDecoy[decoyID], c)
+		return nil
+	}
+	err := database.Each(r, func(c *Credential) []any { return []any{&c.Lookup, &c.Kind, &c.Verifier, &decoyID} }, add,
+		`SELECT lookup, kind, verifier, decoy FROM credential`)
+	if err != nil {
+		return nil, fmt.Errorf("read the decoys' credentials: %w", err)
+	}
+	return byDecoy, nil
+}

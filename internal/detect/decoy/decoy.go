@@ -1,0 +1,175 @@
+// Package decoy stores the decoys: where each was planted and what it guards, its credentials, and
+// the state of the service behind it. It owns the tables decoy, credential, pack and step.
+package decoy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/canon"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+)
+
+// ErrUnknown refuses a name or id that no decoy has.
+var ErrUnknown = refusal.New(refusal.NotFound, "DECOY_NOT_FOUND", "No decoy has this name. List the decoys to find it.")
+
+// The journal's events about a decoy.
+const (
+	eventPlanted    = "DECOY_PLANTED"
+	eventRelabelled = "DECOY_RELABELLED"
+	eventRevoked    = "DECOY_REVOKED"
+)
+
+// A Decoy is one place where bait is planted, with the targets that it guards.
+type Decoy struct {
+	ID             string   `json:"id"`
+	Sequence       int64    `json:"sequence"` // of the journal event that made it
+	Name           string   `json:"name"`
+	Kind           string   `json:"kind"`
+	Theme          string   `json:"theme"`
+	Guards         []string `json:"guards"`
+	Labels         Labels   `json:"labels"`
+	AlertOnConnect bool     `json:"alertOnConnect"`
+	Connections    int64    `json:"connections"` // requests outside any incident
+	ConnectedAt    int64    `json:"connectedAt"` // the last of those that was no test
+	WorldID        string   `json:"worldId"`
+	Epoch          string   `json:"epoch"`
+	Pack           string   `json:"packDigest"`
+	CreatedAt      int64    `json:"createdAt"`
+	RevokedAt      int64    `json:"revokedAt"`
+	Revision       int      `json:"revision"`
+	Incident       string   `json:"incidentId"` // the open one
+	Incidents      int      `json:"incidents"`  // how many it has had
+}
+
+// Labels say where a decoy was planted.
+type Labels struct {
+	Host   string `json:"host,omitzero"`
+	Person string `json:"person,omitzero"`
+	Path   string `json:"path,omitzero"`
+}
+
+// Status sums the decoy up for a list.
+func (d Decoy) Status() string {
+	switch {
+	case d.RevokedAt != 0:
+		return "REVOKED"
+	case d.Incident != "":
+		return "USED"
+	case d.Incidents > 0:
+		return "USED_BEFORE"
+	case d.ConnectedAt != 0:
+		return "CONNECTED"
+	}
+	return "QUIET"
+}
+
+const selectDecoy = `SELECT id, sequence, name, kind, theme, guards, labels, on_connect <> 0, calls, last_at,
+	world_id, epoch, pack, created_at, revoked_at, revision, incident, incidents FROM decoy `
+
+func (d *Decoy) columns() []any {
+	return []any{
+		&d.ID, &d.Sequence, &d.Name, &d.Kind, &d.Theme, database.JSON(&d.Guards), database.JSON(&d.Labels), &d.AlertOnConnect,
+		&d.Connections, &d.ConnectedAt, &d.WorldID, &d.Epoch, &d.Pack, &d.CreatedAt, &d.RevokedAt, &d.Revision, &d.Incident, &d.Incidents,
+	}
+}
+
+// Get returns a decoy by its id or name.
+func Get(r database.Reader, key string) (Decoy, error) {
+	d, err := database.One(r, (*Decoy).columns, selectDecoy+`WHERE id = $1 OR name = $1`, text.Clip(key, 200))
+	return d, database.IfNoRow(err, ErrUnknown)
+}
+
+// List returns a page of decoys, newest first.
+func List(r database.Reader, page database.Page) ([]Decoy, error) {
+	before, limit := page.Bounds()
+	return database.All(r, (*Decoy).columns, selectDecoy+`WHERE sequence < $1 ORDER BY sequence DESC LIMIT $2`, before, limit)
+}
+
+// Names returns the name of every decoy, oldest first.
+func Names(r database.Reader) ([]string, error) {
+	return database.All(r, database.Column[string], `SELECT name FROM decoy ORDER BY sequence`)
+}
+
+// IsGuarded reports whether any decoy that is not revoked guards the named target.
+func IsGuarded(r database.Reader, target string) (bool, error) {
+	// The guards are a JSON list of names that need no escaping there.
+	pattern := `%"` + strings.ReplaceAll(target, "_", "!_") + `"%`
+	return database.Value[bool](r, `SELECT EXISTS (SELECT 1 FROM decoy WHERE revoked_at = 0 AND guards LIKE $1 ESCAPE '!')`, pattern)
+}
+
+// Plant stores a new decoy with its credentials, and returns it with its id. If layout is not nil,
+// the decoy gets a world of its own on it. The layout's pack is stored whole, so that a later
+// release cannot change a world that exists.
+func Plant(tx *database.Tx, by string, d Decoy, credentials []Credential, layout *world.Map) Decoy {
+	d.ID, d.CreatedAt = secret.ID("decoy"), tx.Millis()
+	if layout != nil {
+		d.WorldID, d.Epoch, d.Pack = uuid.NewString(), uuid.NewString(), layout.Digest()
+		insertPack(tx, d.Pack, layout.Bytes())
+	}
+	d.Sequence = d.journal(tx, eventPlanted, by)
+	d.insert(tx, credentials)
+	return d
+}
+
+func (d Decoy) insert(tx *database.Tx, credentials []Credential) {
+	tx.Exec(`INSERT INTO decoy (id, sequence, name, kind, theme, guards, labels, on_connect, pack, world_id, epoch, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+		d.ID, d.Sequence, d.Name, d.Kind, d.Theme, string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)),
+		database.Flag(d.AlertOnConnect), d.Pack, d.WorldID, d.Epoch, d.CreatedAt)
+	for _, c := range credentials {
+		c.insert(tx, d)
+	}
+}
+
+// HasSettingsOf reports whether the two agree on all that [Relabel] can change.
+func (d Decoy) HasSettingsOf(other Decoy) bool {
+	return d.Labels == other.Labels && slices.Equal(d.Guards, other.Guards) && d.AlertOnConnect == other.AlertOnConnect
+}
+
+// Relabel stores the decoy's labels and guards, and whether it alerts on a connection.
+func Relabel(tx *database.Tx, by string, d Decoy) {
+	d.updateSettings(tx)
+	d.journal(tx, eventRelabelled, by)
+}
+
+func (d Decoy) updateSettings(tx *database.Tx) {
+	tx.ExecOne(`UPDATE decoy SET guards = $1, labels = $2, on_connect = $3 WHERE id = $4`,
+		string(canon.JSON(d.Guards)), string(canon.JSON(d.Labels)), database.Flag(d.AlertOnConnect), d.ID)
+}
+
+// Revoke ends a decoy at once, since every interaction checks for that in its own transaction.
+func Revoke(tx *database.Tx, by, key string) (Decoy, error) {
+	d, err := Get(tx, key)
+	if err != nil || d.RevokedAt != 0 {
+		return d, err
+	}
+	d.RevokedAt = tx.Millis()
+	d.updateRevocation(tx)
+	d.journal(tx, eventRevoked, by)
+	return d, nil
+}
+
+func (d Decoy) updateRevocation(tx *database.Tx) {
+	tx.ExecOne(`UPDATE decoy SET revoked_at = $1 WHERE id = $2`, d.RevokedAt, d.ID)
+}
+
+// eventDetails are the details of each event about a decoy.
+type eventDetails struct {
+	By      string   `json:"by"`
+	WorldID string   `json:"worldId"`
+	Guards  []string `json:"guards"`
+	Labels  Labels   `json:"labels"`
+}
+
+func (d Decoy) journal(tx *database.Tx, kind, by string) int64 {
+	details := eventDetails{By: by, WorldID: d.WorldID, Guards: d.Guards, Labels: d.Labels}
+	return journal.Append(tx, journal.Fact{Kind: kind, Subject: d.Name, Details: details})
+}

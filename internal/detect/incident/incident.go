@@ -1,0 +1,128 @@
+// Package incident keeps what happened at a decoy: the incident that its first use opens, the sources
+// of the calls, the alerts about them, and what a person made of it all. Requests from strangers lead
+// here, so it knows nothing of sign-in, keys or targets. It owns the tables incident, source and mute.
+package incident
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+)
+
+// ErrUnknown refuses an id that names no incident.
+var ErrUnknown = refusal.New(refusal.NotFound, "INCIDENT_NOT_FOUND", "No incident has this id. List the incidents to find it.")
+
+// The states of an incident.
+const (
+	Open   = "OPEN"
+	Closed = "CLOSED"
+)
+
+// An Incident is one decoy's contact and everything after it, until a person closes it.
+type Incident struct {
+	ID             string           `json:"id"`
+	Sequence       int64            `json:"sequence"` // of the journal event that opened it
+	Decoy          string           `json:"decoy"`
+	DecoyID        string           `json:"decoyId"`
+	Guards         []string         `json:"guards"`
+	State          string           `json:"state"`
+	OpenedAt       int64            `json:"openedAt"`
+	LastAt         int64            `json:"lastAt"`
+	Calls          int64            `json:"calls"`
+	Dropped        int64            `json:"dropped"` // calls that are counted but not stored
+	Sources        int              `json:"sources"`
+	AcknowledgedBy string           `json:"acknowledgedBy"`
+	ClosedBy       string           `json:"closedBy"`
+	ClosedAt       int64            `json:"closedAt"`
+	Verdict        string           `json:"verdict"`
+	Note           string           `json:"note"`
+	Alerts         []alert.Delivery `json:"alerts"`
+}
+
+const selectIncident = `SELECT id, sequence, decoy, opened_at, last_at, calls, dropped, sources,
+	acknowledged_by, closed_by, closed_at, verdict, note FROM incident `
+
+func (i *Incident) columns() []any {
+	return []any{
+		&i.ID, &i.Sequence, &i.DecoyID, &i.OpenedAt, &i.LastAt, &i.Calls, &i.Dropped, &i.Sources,
+		&i.AcknowledgedBy, &i.ClosedBy, &i.ClosedAt, &i.Verdict, &i.Note,
+	}
+}
+
+// query returns the incidents that a WHERE clause selects, with what belongs to their decoys and their alerts.
+func query(r database.Reader, where string, args ...any) ([]Incident, error) {
+	incidents, err := database.All(r, (*Incident).columns, selectIncident+where, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read incidents: %w", err)
+	}
+	for n := range incidents {
+		i := &incidents[n]
+		i.State = Open
+		if i.ClosedAt != 0 {
+			i.State = Closed
+		}
+		d, err := decoy.Get(r, i.DecoyID)
+		if err != nil {
+			return nil, fmt.Errorf("read the decoy of %s: %w", i.ID, err)
+		}
+		i.Decoy, i.Guards = d.Name, d.Guards
+		if i.Alerts, err = alert.ForIncident(r, i.ID); err != nil {
+			return nil, fmt.Errorf("read the alerts of %s: %w", i.ID, err)
+		}
+	}
+	return incidents, nil
+}
+
+// Get returns one incident.
+func Get(r database.Reader, id string) (Incident, error) {
+	found, err := query(r, `WHERE id = $1`, id)
+	if err != nil {
+		return Incident{}, err
+	}
+	if len(found) == 0 {
+		return Incident{}, ErrUnknown
+	}
+	return found[0], nil
+}
+
+// List returns a page of incidents, newest first.
+func List(r database.Reader, page database.Page) ([]Incident, error) {
+	before, limit := page.Bounds()
+	return query(r, `WHERE sequence < $1 ORDER BY sequence DESC LIMIT $2`, before, limit)
+}
+
+// ListOpen returns the newest 50 open incidents.
+func ListOpen(r database.Reader) ([]Incident, error) {
+	return query(r, `WHERE closed_at = 0 ORDER BY sequence DESC LIMIT 50`)
+}
+
+// CountOpen returns the number of incidents that nobody has closed.
+func CountOpen(r database.Reader) (int64, error) {
+	return database.Value[int64](r, `SELECT count(*) FROM incident WHERE closed_at = 0`)
+}
+
+// IssuedCredential returns the credential that the world behind an incident's decoy hands to an
+// Actor, so that a rotation can show that it opens nothing real. It is zero if there is no such world.
+func IssuedCredential(r database.Reader, id string) (secret.Value, error) {
+	decoyID, err := database.Value[string](r, `SELECT decoy FROM incident WHERE id = $1`, id)
+	if errors.Is(err, database.ErrNoRow) {
+		return secret.Value{}, nil
+	}
+	if err != nil {
+		return secret.Value{}, fmt.Errorf("read %s: %w", id, err)
+	}
+	d, err := decoy.Get(r, decoyID)
+	if err != nil || !d.HasWorld() {
+		return secret.Value{}, err
+	}
+	start, err := d.World(r, 0)
+	if err != nil {
+		return secret.Value{}, err
+	}
+	return secret.New(start.Credential()), nil
+}

@@ -1,0 +1,55 @@
+package incident
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+)
+
+const maxMute = 90 * 24 * time.Hour
+
+var errMute = refusal.New(refusal.Invalid, "MUTE_INVALID",
+	"Give one IP address as source, and a duration such as 8h, of up to 2160h. 0s ends a mute.")
+
+// A Mute is a known false alarm. Its calls are still recorded, and open no incident.
+type Mute struct {
+	Source string `json:"source"`
+	Until  int64  `json:"until"`
+	By     string `json:"by"`
+	Note   string `json:"note"`
+}
+
+// SetMute mutes one source at one decoy for a time, and journals who did so.
+func SetMute(tx *database.Tx, by, decoyID, source, duration, note string) error {
+	addr, err := netip.ParseAddr(source)
+	if err != nil {
+		return errMute
+	}
+	lasts, err := time.ParseDuration(duration)
+	if err != nil || lasts < 0 || lasts > maxMute {
+		return errMute
+	}
+	m := Mute{Source: addr.Unmap().String(), Until: tx.Now.Add(lasts).UnixMilli(), By: by, Note: text.Clip(note, 500)}
+	tx.Exec(`INSERT INTO mute (decoy, source, until, muted_by, note) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (decoy, source) DO UPDATE SET until = $3, muted_by = $4, note = $5`,
+		decoyID, m.Source, m.Until, m.By, m.Note)
+	journal.Append(tx, journal.Fact{Kind: "SOURCE_MUTED", Subject: loadDecoy(tx, decoyID).Name, Details: m})
+	return nil
+}
+
+// Mutes returns those in force at a decoy.
+func Mutes(r database.Reader, decoyID string, now time.Time) ([]Mute, error) {
+	return database.All(r, func(m *Mute) []any { return []any{&m.Source, &m.Until, &m.By, &m.Note} },
+		`SELECT source, until, muted_by, note FROM mute WHERE decoy = $1 AND until > $2 ORDER BY source`, decoyID, now.UnixMilli())
+}
+
+func isMuted(tx *database.Tx, decoyID, source string) bool {
+	n, err := database.Value[int](tx, `SELECT count(*) FROM mute WHERE decoy = $1 AND source = $2 AND until > $3`,
+		decoyID, source, tx.Millis())
+	tx.Fail(err)
+	return n > 0
+}

@@ -1,0 +1,185 @@
+// Package plant makes, changes and tests decoys, for the desk and the command line alike. It checks
+// who is asking, and it is the only package that can turn a decoy's name into its credentials.
+// It owns the table theme.
+package plant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/dungeonq/dungeonq/internal/audit/world"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/keyring"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+)
+
+// Refusals of a decoy.
+var (
+	ErrExists     = refusal.New(refusal.Conflict, "DECOY_EXISTS", "A decoy has this name.")
+	errNoListener = refusal.New(refusal.Conflict, "DECOYS_UNAVAILABLE",
+		"This lab has no listener for decoys. Plant them under `dungeonq serve`.")
+	errInvalid = refusal.New(refusal.Invalid, "DECOY_INVALID", "The decoy is not valid.")
+)
+
+// A Planter works on one installation.
+type Planter struct {
+	db    *database.DB
+	ring  *keyring.Ring
+	kinds edge.Kinds
+}
+
+// NewPlanter returns a planter for decoys of these kinds.
+func NewPlanter(db *database.DB, ring *keyring.Ring, kinds edge.Kinds) *Planter {
+	return &Planter{db: db, ring: ring, kinds: kinds}
+}
+
+// credential derives a decoy's credential from the installation's key. So the database alone
+// holds no bait, and loading an inventory again can show the same bait again.
+func (p *Planter) credential(kind edge.Kind, name string) edge.Credential {
+	return kind.NewCredential(p.ring.Token("decoy", name))
+}
+
+// storedCredential is what the database keeps of a decoy's credential.
+func (p *Planter) storedCredential(kind edge.Kind, name string) decoy.Credential {
+	c := p.credential(kind, name)
+	return decoy.Credential{Lookup: c.Lookup, Kind: kind.Name, Verifier: c.Verifier}
+}
+
+// Add makes one decoy, and returns its bait with the files to plant.
+func (p *Planter) Add(ctx context.Context, by auth.Caller, s Spec) (Bait, error) {
+	baits, err := p.plant(ctx, by, []Spec{s}, false)
+	if err != nil {
+		return Bait{}, err
+	}
+	return baits[0], nil
+}
+
+// Load makes the decoys of an inventory, all or none. One that exists keeps its
+// token and world, and changes only in the columns that the inventory has.
+func (p *Planter) Load(ctx context.Context, by auth.Caller, inventory []byte) ([]Bait, error) {
+	specs, err := ParseInventory(inventory)
+	if err != nil {
+		return nil, err
+	}
+	return p.plant(ctx, by, specs, true)
+}
+
+func (p *Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, isInventory bool) ([]Bait, error) {
+	offer, err := p.readOffer(p.db.Read(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if len(offer.urls) == 0 {
+		return nil, errNoListener
+	}
+	layouts := make([]*world.Map, len(specs))
+	var made layoutCache
+	for i := range specs {
+		if err := specs[i].complete(offer); err != nil {
+			return nil, specs[i].locate(err)
+		}
+		if specs[i].Theme != "" {
+			layouts[i] = made.random()
+		}
+	}
+	baits := make([]Bait, len(specs))
+	err = auth.As(ctx, p.db, by, auth.Triage, func(tx *database.Tx, member string) error {
+		existing, err := decoy.Names(tx)
+		if err != nil {
+			return fmt.Errorf("list the decoys' names: %w", err)
+		}
+		if err := checkCase(specs, existing); err != nil {
+			return err
+		}
+		for i, s := range specs {
+			if baits[i], err = p.put(tx, member, s, layouts[i], isInventory); err != nil {
+				return s.locate(err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i := range baits {
+		if baits[i].RevokedAt == 0 {
+			p.reveal(&baits[i], offer, !isInventory)
+		}
+	}
+	return baits, nil
+}
+
+// put plants one decoy or, for an inventory, brings one that exists up to date.
+func (p *Planter) put(tx *database.Tx, by string, s Spec, layout *world.Map, isInventory bool) (Bait, error) {
+	d, err := decoy.Get(tx, s.Name)
+	if errors.Is(err, decoy.ErrUnknown) {
+		kind, _ := p.kinds.Get(s.Kind) // The spec has been checked.
+		d = decoy.Plant(tx, by, s.applyTo(decoy.Decoy{}), []decoy.Credential{p.storedCredential(kind, s.Name)}, layout)
+		return Bait{Decoy: d, Status: "planted"}, nil
+	}
+	if err != nil {
+		return Bait{}, err
+	}
+	wanted := s.keepingRestOf(d).applyTo(d)
+	switch {
+	case !isInventory && d.RevokedAt != 0:
+		return Bait{}, ErrExists.Withf("A decoy named %s was revoked, and its record keeps the name. Choose another.", s.Name)
+	case !isInventory:
+		return Bait{}, ErrExists.Withf(
+			"A decoy named %s exists. Choose another name, or load it from an inventory to change its guards or labels.", s.Name)
+	case d.RevokedAt != 0:
+		return Bait{Decoy: d, Status: "revoked"}, nil
+	case d.Kind != wanted.Kind || d.Theme != wanted.Theme:
+		return Bait{}, ErrExists.Withf("%s exists with another kind or theme, which cannot change. Give this one a new name.", s.Name)
+	case d.HasSettingsOf(wanted):
+		return Bait{Decoy: d, Status: "unchanged"}, nil
+	}
+	decoy.Relabel(tx, by, wanted)
+	return Bait{Decoy: wanted, Status: "updated"}, nil
+}
+
+// A layoutCache holds the arrangements of rooms that decoys share, by seed. Having few bounds the
+// memory for them. What an Actor sees is drawn from each world's own identity, and not from its layout.
+type layoutCache [48]*world.Map
+
+func (c *layoutCache) random() *world.Map {
+	seed := rand.IntN(len(c)) //nolint:gosec // A layout is no secret.
+	if c[seed] == nil {
+		c[seed], _ = world.Campaign(seed, 4+seed%3, theme.Hypotheses) // The seed and the depth are both in range.
+	}
+	return c[seed]
+}
+
+// Revoke ends a decoy at once. Its record stays.
+func (p *Planter) Revoke(ctx context.Context, by auth.Caller, key string) (decoy.Decoy, error) {
+	var revoked decoy.Decoy
+	err := auth.As(ctx, p.db, by, auth.Triage, func(tx *database.Tx, member string) (err error) {
+		revoked, err = decoy.Revoke(tx, member, key)
+		return err
+	})
+	return revoked, err
+}
+
+// Mute quiets a known false alarm, and returns the decoy's mutes.
+func (p *Planter) Mute(ctx context.Context, by auth.Caller, key, source, duration, note string) ([]incident.Mute, error) {
+	var mutes []incident.Mute
+	err := auth.As(ctx, p.db, by, auth.Triage, func(tx *database.Tx, member string) error {
+		d, err := decoy.Get(tx, key)
+		if err != nil {
+			return err
+		}
+		if err := incident.SetMute(tx, member, d.ID, source, duration, note); err != nil {
+			return err
+		}
+		mutes, err = incident.Mutes(tx, d.ID, tx.Now)
+		return err
+	})
+	return mutes, err
+}

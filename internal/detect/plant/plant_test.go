@@ -1,0 +1,201 @@
+package plant
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/audit/journal"
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/keyring"
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/testkit"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/desk/auth"
+	"github.com/dungeonq/dungeonq/internal/detect/alert"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/detect/incident"
+	"github.com/dungeonq/dungeonq/internal/detect/recorder"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/edge/ingest"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/edge/mcp"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+)
+
+// A fixture is a planter whose decoys are served on loopback.
+type fixture struct {
+	*Planter
+	t      *testing.T
+	clock  testkit.Clock
+	server *httptest.Server
+}
+
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{t: t}
+	keyFile := filepath.Join(t.TempDir(), "key")
+	f.check(keyring.Create(keyFile))
+	ring, err := keyring.Load(keyFile)
+	f.check(err)
+	db := testkit.DB(t, f.clock.Now)
+	f.Planter = NewPlanter(db, ring, edge.Kinds{mcp.Kind, ingest.Canarytokens, ingest.OpenCanary})
+
+	proposeNothing := func(*database.Tx, string, []string) []string { return nil }
+	records := recorder.New(db, incident.NewTracker(incident.Defaults, alert.NewOutbox(db), proposeNothing))
+	behaviours := map[string]edge.Behaviour{"orders": maze.New(theme.Planted(theme.BuiltIn()[0], "installation-1"))}
+	gateway := edge.NewGateway(records, behaviours, f.IsTest)
+	f.server = httptest.NewServer(gateway.Handler(f.kinds, web.Site{}, http.HandlerFunc(web.NotFound)))
+	t.Cleanup(f.server.Close)
+	testkit.Write(t, db, func(tx *database.Tx) { journal.Install(tx, journal.Installation{ID: "installation-1"}) })
+	f.listenAt(f.server.URL)
+	return f
+}
+
+func (f *fixture) check(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) listenAt(url string) {
+	testkit.Write(f.t, f.db, func(tx *database.Tx) { f.Register(tx, map[string]string{edge.HTTPListener: url}, nil) })
+}
+
+func (f *fixture) add(s Spec) Bait {
+	f.t.Helper()
+	b, err := f.Add(f.t.Context(), auth.Host{}, s)
+	f.check(err)
+	return b
+}
+
+func TestBaitHoldsTheTokenAndDoesNotNameTheDecoy(t *testing.T) {
+	f := newFixture(t)
+	b := f.add(Spec{Name: "finance-laptop"})
+	if b.Kind != "mcp" || b.Theme != "orders" || b.URL != f.server.URL+"/mcp" || !b.HasWorld() || len(b.Files) == 0 {
+		t.Fatalf("planted %+v", b)
+	}
+	for _, file := range b.Files {
+		text := strings.ToLower(file.Text)
+		if !strings.Contains(file.Text, b.Token) || strings.Contains(text, b.Name) || strings.Contains(text, "dungeon") {
+			t.Errorf("%s is %s", file.File, file.Text)
+		}
+	}
+	hook := f.add(Spec{Name: "trap", Kind: "canarytokens"})
+	if hook.URL != f.server.URL+"/hooks/"+hook.Token || hook.Token == b.Token || hook.HasWorld() || hook.Files != nil {
+		t.Errorf("planted %+v", hook)
+	}
+}
+
+func TestASpecThatIsRefusedPlantsNothing(t *testing.T) {
+	f := newFixture(t)
+	f.add(Spec{Name: "wiki"})
+	for _, c := range []struct {
+		spec Spec
+		code string
+	}{
+		{Spec{Name: "wiki"}, "DECOY_EXISTS"},
+		{Spec{Name: "WIKI"}, "DECOY_EXISTS"},
+		{Spec{Name: "two words"}, "DECOY_INVALID"},
+		{Spec{Name: "decoy-0123456789abcdef"}, "DECOY_INVALID"},
+		{Spec{Name: "a", Kind: "unknown"}, "DECOY_INVALID"},
+		{Spec{Name: "a", Theme: "unknown"}, "DECOY_INVALID"},
+		{Spec{Name: "a", Kind: "opencanary", Theme: "hr"}, "DECOY_INVALID"},
+		{Spec{Name: "a", Labels: decoy.Labels{Path: strings.Repeat("a", 1001)}}, "DECOY_INVALID"},
+		{Spec{Name: "a", Guards: []string{"unknown"}}, "TARGET_NOT_FOUND"},
+	} {
+		if _, err := f.Add(t.Context(), auth.Host{}, c.spec); refusal.Code(err) != c.code {
+			t.Errorf("%.20v gave %v (%s); want %s", c.spec, err, refusal.Code(err), c.code)
+		}
+	}
+	if _, err := f.Add(t.Context(), auth.Session{}, Spec{Name: "a"}); !errors.Is(err, auth.ErrSignIn) {
+		t.Errorf("without signing in: %v", err)
+	}
+	if _, err := f.Load(t.Context(), auth.Host{}, []byte("name,theme\na,hr\nwiki,hr")); !errors.Is(err, ErrExists) {
+		t.Errorf("an inventory that changes a theme gave %v", err)
+	}
+	f.listenAt("")
+	if _, err := f.Add(t.Context(), auth.Host{}, Spec{Name: "a"}); !errors.Is(err, errNoListener) {
+		t.Errorf("without a listener: %v", err)
+	}
+	if names, err := decoy.Names(f.db.Read(t.Context())); err != nil || !slices.Equal(names, []string{"wiki"}) {
+		t.Errorf("the decoys are %v, %v", names, err)
+	}
+}
+
+func TestAnInventoryChangesOnlyItsOwnColumnsAndKeepsTheBait(t *testing.T) {
+	f := newFixture(t)
+	before := f.add(Spec{Name: "moved", Theme: "hr", Labels: decoy.Labels{Host: "old", Path: "/etc"}})
+	f.add(Spec{Name: "same"})
+	f.add(Spec{Name: "ended"})
+	_, err := f.Revoke(t.Context(), auth.Host{}, "ended")
+	f.check(err)
+	baits, err := f.Load(t.Context(), auth.Host{}, []byte("name,host\nmoved,new\nsame,\nended,\nadded,"))
+	f.check(err)
+	for i, want := range []string{"updated", "unchanged", "revoked", "planted"} {
+		if b := baits[i]; b.Status != want || (b.Token == "") != (want == "revoked") {
+			t.Errorf("%s is %s, with a token of %d bytes; want %s", b.Name, b.Status, len(b.Token), want)
+		}
+	}
+	after, err := decoy.Get(f.db.Read(t.Context()), "moved")
+	f.check(err)
+	if baits[0].Token != before.Token || after.WorldID != before.WorldID || after.Labels != (decoy.Labels{Host: "new", Path: "/etc"}) {
+		t.Errorf("the decoy was %+v, and is %+v", before.Decoy, after)
+	}
+}
+
+func TestASelfTestOfEachKindIsRecordedAndLeavesTheDecoyQuiet(t *testing.T) {
+	f := newFixture(t)
+	for _, kind := range f.kinds {
+		f.add(Spec{Name: kind.Name, Kind: kind.Name, AlertOnConnect: true})
+		_, call, err := f.Test(t.Context(), kind.Name, f.server.Client())
+		f.check(err)
+		d, err := decoy.Get(f.db.Read(t.Context()), kind.Name)
+		if err != nil || call.Via != "test" || d.Status() != "QUIET" {
+			t.Errorf("%s was recorded as %+v, and is %s, %v", kind.Name, call, d.Status(), err)
+		}
+	}
+}
+
+func TestASelfTestFailsIfSomethingElseAnswersAndDoesNotShowTheToken(t *testing.T) {
+	f := newFixture(t)
+	b := f.add(Spec{Name: "trap", Kind: "canarytokens"})
+	_, _, err := f.Test(t.Context(), "trap", f.server.Client()) // An earlier test's record must not count for a later one.
+	f.check(err)
+	for _, status := range []int{http.StatusOK, http.StatusBadGateway} {
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			web.Send(w, status, []byte(`{"path":"`+r.URL.Path+`"}`))
+		}))
+		t.Cleanup(other.Close)
+		f.listenAt(other.URL)
+		if _, _, err := f.Test(t.Context(), "trap", other.Client()); !errors.Is(err, errTest) || strings.Contains(err.Error(), b.Token) {
+			t.Errorf("the status %d gave %v", status, err)
+		}
+	}
+}
+
+func TestAMarkHoldsForOneDecoyAndAboutAMinute(t *testing.T) {
+	f := newFixture(t)
+	for age, want := range map[time.Duration]bool{0: true, time.Minute: true, -time.Minute: true, 2 * time.Minute: false} {
+		mark := f.testMark("one", f.clock.Now().Add(-age)).Reveal()
+		if f.IsTest("one", mark) != want || f.IsTest("two", mark) {
+			t.Errorf("a mark of the age %v: want %v for its own decoy, and false for another", age, want)
+		}
+	}
+}
+
+func TestAHostNameIsNeverForgotten(t *testing.T) {
+	var names []string
+	testkit.Write(t, testkit.DB(t, time.Now), func(tx *database.Tx) {
+		Hosts(tx, []string{"old.example", "both.example"})
+		names = Hosts(tx, []string{"new.example", "both.example"})
+	})
+	if !slices.Equal(names, []string{"both.example", "new.example", "old.example"}) {
+		t.Errorf("the names are %v", names)
+	}
+}

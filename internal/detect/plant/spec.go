@@ -1,0 +1,115 @@
+package plant
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/base/refusal"
+	"github.com/dungeonq/dungeonq/internal/base/text"
+	"github.com/dungeonq/dungeonq/internal/detect/decoy"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/respond/approval"
+)
+
+const (
+	defaultTheme = "orders"
+	maxLabels    = 1000 // bytes in all
+)
+
+var (
+	namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+	idPattern   = regexp.MustCompile(`^decoy-[0-9a-f]{16}$`)
+)
+
+// A Spec asks for a decoy.
+type Spec struct {
+	Name           string       `json:"name"`
+	Kind           string       `json:"kind"`
+	Theme          string       `json:"theme"`
+	Guards         []string     `json:"guards"`
+	Labels         decoy.Labels `json:"labels"`
+	AlertOnConnect bool         `json:"alertOnConnect"`
+
+	// A spec from an inventory knows its line, and the columns that the inventory has.
+	line    int
+	columns []string
+}
+
+// complete fills in the defaults, and checks the spec against what is on offer.
+func (s *Spec) complete(o offer) error {
+	s.Kind = cmp.Or(s.Kind, o.kinds[0].Name)
+	kind, isKnown := o.kinds.Get(s.Kind)
+	if kind.Themed {
+		s.Theme = cmp.Or(s.Theme, defaultTheme)
+	}
+	s.Guards = slices.Compact(slices.Sorted(slices.Values(s.Guards)))
+	for _, guard := range s.Guards {
+		if !slices.ContainsFunc(o.targets, func(t approval.Target) bool { return t.Name == guard }) {
+			return approval.ErrNoTarget.Withf(
+				"The running configuration has no target named %q. Add it there and restart, or leave it out.", text.Clip(guard, 100))
+		}
+	}
+	labels := s.Labels.Host + s.Labels.Person + s.Labels.Path
+	switch {
+	case !namePattern.MatchString(s.Name) || idPattern.MatchString(s.Name):
+		return errInvalid.Withf("A decoy's name is 1 to 64 letters, digits, dots, hyphens or underscores.")
+	case !isKnown:
+		return errInvalid.Withf("A decoy's kind is %s.", o.kinds.Names(nil))
+	case o.urls[s.Kind] == "":
+		return errNoListener.Withf("Nothing serves decoys of the kind %s. Set listen.%[1]s in the configuration, and restart.", s.Kind)
+	case kind.Themed && o.themes[s.Theme] == nil:
+		return errInvalid.Withf("The themes are %s.", strings.Join(slices.Sorted(maps.Keys(o.themes)), ", "))
+	case !kind.Themed && s.Theme != "":
+		return errInvalid.Withf("Only a decoy of the kind %s has a theme.", o.kinds.Names(func(k edge.Kind) bool { return k.Themed }))
+	case text.Clip(labels, maxLabels) != labels:
+		return errInvalid.Withf("A decoy's labels are at most 1,000 bytes of text in all.")
+	}
+	return nil
+}
+
+// applyTo returns d with all that the spec asks for.
+func (s Spec) applyTo(d decoy.Decoy) decoy.Decoy {
+	d.Name, d.Kind, d.Theme = s.Name, s.Kind, s.Theme
+	d.Guards, d.Labels, d.AlertOnConnect = s.Guards, s.Labels, s.AlertOnConnect
+	return d
+}
+
+// locate adds the spec's line to a refusal, if the spec is from an inventory.
+func (s Spec) locate(err error) error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && s.line > 0 {
+		return refused.Withf("Line %d: %s Nothing was loaded.", s.line, refused.Message)
+	}
+	return err
+}
+
+// checkCase refuses a new name that differs from another only in upper and lower
+// case, since that is nearly always one place typed twice. A name that exists as
+// written always passes: earlier versions planted such pairs, and their
+// inventories must still load.
+func checkCase(specs []Spec, existing []string) error {
+	exists := make(map[string]bool, len(existing))
+	taken := make(map[string]Spec, len(existing)+len(specs)) // by name in lower case
+	for _, name := range existing {
+		exists[name] = true
+		taken[strings.ToLower(name)] = Spec{Name: name}
+	}
+	for _, s := range specs {
+		other, clashes := taken[strings.ToLower(s.Name)]
+		switch {
+		case exists[s.Name] || !clashes:
+			taken[strings.ToLower(s.Name)] = s
+		case other.line > 0:
+			return s.locate(errInventory.Withf(
+				"%s differs only in case from %s on line %d. Remove one, or give it another name.", s.Name, other.Name, other.line))
+		default:
+			return s.locate(ErrExists.Withf(
+				"%s differs only in case from the existing decoy %s. Use that spelling if you mean it, or choose another name.",
+				s.Name, other.Name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package edgetest lets a protocol or a behaviour be tested without a database. The program itself never imports it.
+package edgetest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/edge"
+)
+
+// A Recorder is an [edge.Recorder] in memory, for one goroutine. All of its decoys share one history.
+type Recorder struct {
+	// BeforeRecord, if it is set, runs at the start of each Record. If it returns an error, so does Record.
+	BeforeRecord func(d *edge.Decoy, in edge.Interaction) error
+	Recorded     []edge.Interaction
+	Committed    History
+
+	decoys map[string]*edge.Decoy
+}
+
+// Plant adds a decoy, and returns its token.
+func (r *Recorder) Plant(d *edge.Decoy) string {
+	if r.decoys == nil {
+		r.decoys = map[string]*edge.Decoy{}
+	}
+	token := secret.Token()
+	r.decoys[edge.TokenCredential(token).Lookup] = d
+	return token.Reveal()
+}
+
+// Find implements [edge.Recorder].
+func (r *Recorder) Find(_ context.Context, lookup string) (*edge.Decoy, error) {
+	if r.decoys[lookup] == nil {
+		return nil, web.ErrToken
+	}
+	return r.decoys[lookup], nil
+}
+
+// History implements [edge.Recorder].
+func (r *Recorder) History(context.Context, string) edge.History { return &r.Committed }
+
+// Record implements [edge.Recorder].
+func (r *Recorder) Record(d *edge.Decoy, in edge.Interaction) error {
+	if r.BeforeRecord != nil {
+		if err := r.BeforeRecord(d, in); err != nil {
+			return err
+		}
+	}
+	if use := in.State; use != nil {
+		if latest, _ := r.Committed.Latest(); use.BasedOn != latest && (use.MustBeLatest || use.Change != nil) {
+			return edge.ErrStale
+		}
+		if use.Change != nil {
+			r.Committed.Changes = append(r.Committed.Changes, *use.Change)
+		}
+	}
+	r.Recorded = append(r.Recorded, in)
+	return nil
+}
+
+// Summaries returns a line for each recorded interaction: its protocol, significance, outcome, operation and arguments.
+func (r *Recorder) Summaries() []string {
+	names := [...]string{edge.Harmless: "harmless", edge.Connection: "connection", edge.Attempt: "attempt", edge.Contact: "contact"}
+	var lines []string
+	for _, in := range r.Recorded {
+		line := fmt.Sprintln(in.Protocol, names[in.Significance], in.Outcome, in.Operation, in.Arguments)
+		lines = append(lines, strings.TrimSpace(line))
+	}
+	return lines
+}
+
+// A History is an [edge.History] in memory.
+type History struct {
+	Document []byte // is the definition, whatever the digest
+	Changes  []edge.Change
+}
+
+// Definition implements [edge.History].
+func (h *History) Definition(string) ([]byte, error) { return h.Document, nil }
+
+// Latest implements [edge.History].
+func (h *History) Latest() (edge.Version, error) {
+	var v edge.Version
+	for _, c := range h.Changes {
+		v = v.After(&c)
+	}
+	return v, nil
+}
+
+// Snapshot implements [edge.History].
+func (h *History) Snapshot(revision int) ([]byte, error) { return h.Changes[revision-1].Snapshot, nil }
+
+// FindChange implements [edge.History].
+func (h *History) FindChange(key string) (revision int, digest string, err error) {
+	i := slices.IndexFunc(h.Changes, func(c edge.Change) bool { return c.Key == key })
+	if i < 0 {
+		return 0, "", nil
+	}
+	return i + 1, h.Changes[i].Digest, nil
+}
+
+// Send gives a handler a request such as "GET /path", with headers as names and values in turn. It uses no network.
+func Send(h http.Handler, route, body string, headers ...string) *httptest.ResponseRecorder {
+	method, path, _ := strings.Cut(route, " ")
+	r := httptest.NewRequest(method, "http://localhost"+path, strings.NewReader(body))
+	for header := range slices.Chunk(headers, 2) {
+		r.Header.Set(header[0], header[1])
+	}
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, r)
+	return w
+}

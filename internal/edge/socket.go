@@ -1,0 +1,129 @@
+package edge
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/dungeonq/dungeonq/internal/base/web"
+)
+
+// A listener takes only so many connections. These limits keep clients that say nothing from holding them all.
+const (
+	// signInLimit is how long a new connection has to present a decoy's credential.
+	signInLimit = 5 * time.Second
+	// idleLimit is how long each read or write may take after that.
+	idleLimit = time.Minute
+)
+
+// A Conn is one connection to a [SocketProtocol]. It has its own deadlines, so a protocol need set none.
+// It is for one goroutine at a time.
+type Conn struct {
+	net.Conn
+	// TLS has the operator's certificate, or is nil. The protocol decides when to start TLS, with [tls.Server].
+	TLS *tls.Config
+
+	gateway *Gateway
+	kind    string
+	request *Request // for the credential that it presented last, or nil
+}
+
+func (c *Conn) Read(b []byte) (int, error) {
+	c.extendDeadline()
+	return c.Conn.Read(b)
+}
+
+func (c *Conn) Write(b []byte) (int, error) {
+	c.extendDeadline()
+	return c.Conn.Write(b)
+}
+
+func (c *Conn) extendDeadline() {
+	if c.request != nil {
+		_ = c.SetDeadline(time.Now().Add(idleLimit)) // It fails only on a closed connection, as the read or write then will.
+	}
+}
+
+// Authenticate begins a request that presents a credential, and perhaps the mark of a self-test.
+// It returns [web.ErrToken] unless a decoy has the credential, and it is of this protocol's kind.
+//
+// No use of a decoy's credential is lost. One of another kind is recorded before it is refused. If the
+// protocol records nothing for a request, the use is recorded as a contact when the connection ends.
+func (c *Conn) Authenticate(ctx context.Context, credential Credential, testMark string) (*Request, error) {
+	address, _, _ := net.SplitHostPort(c.RemoteAddr().String())
+	req, err := c.gateway.Authenticate(ctx, credential, Origin{Protocol: c.kind, Source: address, Peer: address}, testMark)
+	if errors.Is(err, web.ErrToken) {
+		c.gateway.Strangers.Add(1)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if req.Decoy.Kind != c.kind {
+		if err := req.Record(Call{Operation: signInOperation}, Contact, web.ErrToken.Code); err != nil {
+			return nil, err
+		}
+		return nil, web.ErrToken
+	}
+	c.recordForgotten()
+	c.request = req
+	return req, nil
+}
+
+// signInOperation is recorded for a use of a credential that the protocol itself did not describe.
+const signInOperation = "(sign-in)"
+
+func (c *Conn) recordForgotten() {
+	if c.request == nil || c.request.wasRecorded {
+		return
+	}
+	if err := c.request.Record(Call{Operation: signInOperation}, Contact, "UNFINISHED"); err != nil && !errors.Is(err, web.ErrToken) {
+		slog.Error("record an unfinished sign-in", "error", err)
+	}
+}
+
+// ServeSocket has a kind's protocol answer each connection to a listener. It returns once ctx has
+// ended, or the listener has failed, and every connection is closed.
+func (g *Gateway) ServeSocket(ctx context.Context, listener net.Listener, config *tls.Config, kind Kind) error {
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(serving, func() { listener.Close() })
+	for {
+		socket, err := listener.Accept()
+		if err == nil {
+			conn := &Conn{Conn: socket, TLS: config, gateway: g, kind: kind.Name}
+			connections.Go(func() { conn.serve(serving, kind.Socket) })
+			continue
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if errors.Is(err, net.ErrClosed) {
+			return fmt.Errorf("accept a connection on %s: %w", listener.Addr(), err)
+		}
+		// A flood can use up the process's file descriptors for a moment, and must not stop the server.
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (c *Conn) serve(ctx context.Context, protocol SocketProtocol) {
+	defer c.Close()
+	defer context.AfterFunc(ctx, func() { c.Close() })()
+	defer c.recordForgotten()
+	// As under net/http, what one stranger sends must not be able to stop the server.
+	defer func() {
+		if p := recover(); p != nil {
+			slog.Error("serve a connection", "panic", p, "stack", string(debug.Stack()))
+		}
+	}()
+	if c.SetDeadline(time.Now().Add(signInLimit)) == nil {
+		protocol.ServeConn(ctx, c)
+	}
+}

@@ -1,0 +1,57 @@
+// Package store says what a secret store must be able to do. A store is where an application reads
+// its secret, and so where a rotation publishes the new one. Each kind of store is a package in this folder.
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dungeonq/dungeonq/internal/base/secret"
+	"github.com/dungeonq/dungeonq/internal/config"
+)
+
+// A Store holds one secret. Its errors never contain a secret.
+type Store interface {
+	Read(ctx context.Context) (secret.Value, error)
+	// Writable checks that Replace would be allowed, and changes nothing.
+	Writable(ctx context.Context) error
+	// Replace writes next. It returns [ErrChanged], and writes nothing, unless the store holds current.
+	Replace(ctx context.Context, current, next secret.Value) error
+	// Copies names the other places in the store that hold s, and that Replace leaves as they are.
+	Copies(ctx context.Context, s secret.Value) ([]string, error)
+}
+
+// ErrChanged means that a store holds another value than the one that was to be replaced.
+var ErrChanged = errors.New("someone has put another value in the store")
+
+// Configured is what a driver makes of a store's block.
+type Configured struct {
+	Store Store
+	// DigestedForm goes into the digest of the store's target, as canonical JSON. It must name the
+	// kind and say where the secret is written, and must leave out the credentials that reach the store.
+	// Once released it may never change for a given configuration, so give it a type of its own.
+	DigestedForm any
+}
+
+// Kinds are the drivers of stores. Each is made with [config.NewKind].
+type Kinds = config.Kinds[config.Block, Configured]
+
+// commonSettings are the keys that every store takes.
+type commonSettings struct {
+	Kind string `yaml:"kind"`
+}
+
+// CheckSyntax refuses an unknown key or a value of the wrong type in a store's block. It reads no secret.
+func CheckSyntax(b config.Block, kinds Kinds) error {
+	_, err := kinds.Decode(b, &commonSettings{})
+	return err
+}
+
+// Load returns the store that a block describes. It reads the block's secrets, and contacts nothing.
+func Load(b config.Block, kinds Kinds) (Configured, error) {
+	decoded, err := kinds.Decode(b, &commonSettings{})
+	if err != nil {
+		return Configured{}, err
+	}
+	return decoded.Open(b)
+}

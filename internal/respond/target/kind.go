@@ -1,0 +1,105 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/keyring"
+	"github.com/dungeonq/dungeonq/internal/config"
+	"github.com/dungeonq/dungeonq/internal/respond/store"
+)
+
+// Kinds are the drivers of targets. Each is made with [config.NewKind].
+type Kinds = config.Kinds[Entry, Configured]
+
+// CommonSettings are the keys that every target takes.
+type CommonSettings struct {
+	Name      string `yaml:"name"`
+	Kind      string `yaml:"kind"`
+	Approvals int    `yaml:"approvals"`
+}
+
+// An Entry is what a driver is given of one target in the configuration, besides its own settings.
+type Entry struct {
+	config.Block
+	CommonSettings // checked, and with defaults filled in
+
+	stores store.Kinds
+}
+
+// LoadStore returns the store under the entry's store key.
+func (e Entry) LoadStore() (store.Configured, error) {
+	block, err := e.Child("store")
+	if err != nil {
+		return store.Configured{}, err
+	}
+	return store.Load(block, e.stores)
+}
+
+// Configured is what a driver makes of an [Entry]. If it is also a [Resumable],
+// `dungeonq target check` inspects it without starting it.
+type Configured interface {
+	Describe() Description
+	// Start returns the target for a server to use. It is called once, before the server answers any request.
+	Start(ctx context.Context, host Host) (Target, error)
+}
+
+// A Host is what a running server offers to the driver of a target.
+type Host interface {
+	// Keys returns the installation's key ring.
+	Keys() *keyring.Ring
+	// Database returns the installation's database.
+	Database() *database.DB
+	// Replicated reports whether other servers may share the database. They do not share the data directory.
+	Replicated() bool
+	// Path returns a path inside the data directory.
+	Path(elem ...string) string
+	// ServePrivately serves handler over TLS on a loopback port of its own, until the server
+	// stops. It returns the listener's URL, and a client that trusts its certificate.
+	ServePrivately(ctx context.Context, handler http.Handler) (string, *http.Client, error)
+}
+
+// CheckSyntax refuses an unknown key or a value of the wrong type in any target or its store. It reads no secret.
+func CheckSyntax(c *config.Config, kinds Kinds, stores store.Kinds) error {
+	for _, block := range c.TargetBlocks() {
+		if _, err := kinds.Decode(block, &CommonSettings{}); err != nil {
+			return err
+		}
+		storeBlock, err := block.Child("store")
+		if err != nil {
+			return err
+		}
+		if err := store.CheckSyntax(storeBlock, stores); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Load returns the configuration's targets. It reads their secrets, and contacts nothing.
+func Load(c *config.Config, kinds Kinds, stores store.Kinds) ([]Configured, error) {
+	var targets []Configured
+	names := config.Names{}
+	for _, block := range c.TargetBlocks() {
+		entry := Entry{Block: block, stores: stores}
+		decoded, err := kinds.Decode(block, &entry.CommonSettings)
+		if err != nil {
+			return nil, err
+		}
+		if err := names.Add(block, entry.Name); err != nil {
+			return nil, err
+		}
+		entry.Approvals = cmp.Or(entry.Approvals, 1)
+		if entry.Approvals != 1 && entry.Approvals != 2 {
+			return nil, block.Errorf("approvals", "must be 1 or 2")
+		}
+		configured, err := decoded.Open(entry)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, configured)
+	}
+	return targets, nil
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"net/http"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/dungeonq/dungeonq/internal/base/database"
+	"github.com/dungeonq/dungeonq/internal/base/web"
+	"github.com/dungeonq/dungeonq/internal/detect/plant"
+	"github.com/dungeonq/dungeonq/internal/edge"
+	"github.com/dungeonq/dungeonq/internal/edge/maze"
+	"github.com/dungeonq/dungeonq/internal/edge/theme"
+)
+
+// registerDecoyListeners stores what the command line needs in order to make bait for this server.
+func (s *Server) registerDecoyListeners(tx *database.Tx) {
+	urls := map[string]string{}
+	if s.decoys != nil {
+		urls[edge.HTTPListener] = s.decoys.public()
+		s.decoys.Site.Names = plant.Hosts(tx, s.plan.Decoy.Site.Names)
+	}
+	for kind, l := range s.sockets {
+		urls[kind] = l.public()
+	}
+	s.planter.Register(tx, urls, s.plan.Themes)
+}
+
+// presentations returns every way in which a decoy's world may be shown, by the name that a decoy has as its theme.
+func (s *Server) presentations(ctx context.Context) (map[string]maze.Presentation, error) {
+	themes, err := plant.Themes(s.DB.Read(ctx))
+	if err != nil {
+		return nil, err
+	}
+	presentations := map[string]maze.Presentation{}
+	maps.Copy(presentations, s.plan.Presentations)
+	for name, t := range themes {
+		presentations[name] = theme.Planted(t, s.ID)
+	}
+	return presentations, nil
+}
+
+// DecoyHandler serves the kinds of decoy that speak HTTP, and may also be used on an [ExtraListener].
+// Requests that are not for a decoy go to fallback.
+func (s *Server) DecoyHandler(fallback http.Handler) http.Handler {
+	var site web.Site
+	if s.decoys != nil {
+		site = s.decoys.Site
+	}
+	return s.gateway.Handler(s.plan.DecoyKinds, site, fallback)
+}
+
+// serveDecoys starts the listener that the HTTP kinds share, and that of each other kind which is turned on.
+func (s *Server) serveDecoys() {
+	s.serve(s.decoys, s.DecoyHandler(http.HandlerFunc(web.NotFound)))
+	for name, l := range s.sockets {
+		kind, _ := s.plan.DecoyKinds.Get(name) // The configuration accepts no other name.
+		socket := netutil.LimitListener(l.socket, maxConnections)
+		ctx, stop := context.WithCancel(context.Background())
+		s.start(func() error { return s.gateway.ServeSocket(ctx, socket, l.TLS, kind) }, stop)
+	}
+}
