@@ -14,14 +14,18 @@ type Bait struct {
 	Files  []edge.BaitFile `json:"bait,omitempty"`
 }
 
-// reveal fills in the bait of a decoy whose kind is on offer, and returns it as that kind takes it.
-func (p *Planter) reveal(b *Bait, o offer, withFiles bool) edge.Bait {
+// fillIn gives b its URL and its token, and returns them with the rest of the credential. The decoy's kind must have a listener.
+func (p *Planter) fillIn(b *Bait, o offer) edge.Bait {
 	kind, _ := p.kinds.Get(b.Kind)
 	credential := p.credential(kind, b.Name)
-	bait := edge.Bait{Credential: credential, URL: kind.URL(o.urls[b.Kind], credential), Service: o.services[b.Theme]}
-	b.URL, b.Token = bait.URL, credential.Secret.Reveal()
-	if withFiles && kind.Files != nil {
+	b.URL, b.Token = kind.URL(o.urls[b.Kind], credential), credential.Secret.Reveal()
+	return edge.Bait{Credential: credential, URL: b.URL}
+}
+
+// addFiles gives b the files to plant, if its kind has any.
+func (p *Planter) addFiles(b *Bait, bait edge.Bait, o offer) {
+	if kind, _ := p.kinds.Get(b.Kind); kind.Files != nil {
+		bait.Service = o.service(b.Theme)
 		b.Files = kind.Files(bait)
 	}
-	return bait
 }

@@ -66,17 +66,27 @@ func Themes(r database.Reader) (map[string]*theme.Theme, error) {
 	return themes, nil
 }
 
-// An offer is what a spec may ask for.
+// An offer is what this installation has for a new decoy: the kinds, themes and targets that a spec may name.
 type offer struct {
-	kinds    edge.Kinds
-	urls     map[string]string // of the listener, for each kind that has one
-	themes   map[string]*theme.Theme
-	services map[string]*edge.Service // for each theme
-	targets  []approval.Target
+	installation string
+	kinds        edge.Kinds
+	urls         map[string]string // of the listener, for each kind that has one
+	themes       map[string]*theme.Theme
+	targets      []approval.Target
+}
+
+// service describes what stands behind a decoy with this theme, or is nil if there is no such theme.
+// Building its schemas is slow, so it is done only for the one decoy that needs them.
+func (o offer) service(themeName string) *edge.Service {
+	t := o.themes[themeName]
+	if t == nil {
+		return nil
+	}
+	return theme.Planted(t, o.installation).Service()
 }
 
 func (p *Planter) readOffer(r database.Reader) (offer, error) {
-	o := offer{kinds: p.kinds, urls: map[string]string{}, services: map[string]*edge.Service{}}
+	o := offer{kinds: p.kinds, urls: map[string]string{}}
 	for _, kind := range p.kinds {
 		url, err := database.Setting(r, urlSetting(kind))
 		if err != nil {
@@ -90,11 +100,9 @@ func (p *Planter) readOffer(r database.Reader) (offer, error) {
 	if err != nil {
 		return offer{}, fmt.Errorf("read the installation: %w", err)
 	}
+	o.installation = installation.ID
 	if o.themes, err = Themes(r); err != nil {
 		return offer{}, err
-	}
-	for name, t := range o.themes {
-		o.services[name] = theme.Planted(t, installation.ID).Service()
 	}
 	if o.targets, err = approval.Targets(r); err != nil {
 		return offer{}, fmt.Errorf("list the targets: %w", err)

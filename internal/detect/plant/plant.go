@@ -109,8 +109,12 @@ func (p *Planter) plant(ctx context.Context, by auth.Caller, specs []Spec, isInv
 		return nil, err
 	}
 	for i := range baits {
-		if baits[i].RevokedAt == 0 {
-			p.reveal(&baits[i], offer, !isInventory)
+		if baits[i].RevokedAt != 0 {
+			continue
+		}
+		bait := p.fillIn(&baits[i], offer)
+		if !isInventory {
+			p.addFiles(&baits[i], bait, offer)
 		}
 	}
 	return baits, nil

@@ -65,7 +65,9 @@ func (p *Planter) Test(ctx context.Context, key string, client *http.Client) (Ba
 		return Bait{}, incident.Call{}, err
 	}
 	bait, mark := Bait{Decoy: d}, p.testMark(d.ID, p.db.Now())
-	if err := kind.SelfTest(ctx, p.reveal(&bait, offer, false), web.WithHeader(client, edge.TestHeader, mark.Reveal()), mark); err != nil {
+	used := p.fillIn(&bait, offer)
+	used.Service = offer.service(d.Theme)
+	if err := kind.SelfTest(ctx, used, web.WithHeader(client, edge.TestHeader, mark.Reveal()), mark); err != nil {
 		return Bait{}, incident.Call{}, errTest.Withf("%s; is the server running, and is %s how it is reached?",
 			strings.ReplaceAll(err.Error(), bait.Token, "…"), base)
 	}

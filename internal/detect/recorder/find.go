@@ -16,9 +16,9 @@ import (
 
 const (
 	maxCached = 20_000 // credentials kept in memory
-	// maxLookups bounds the database reads that made-up credentials can cause at one time.
-	maxLookups = 2
-	maxLookup  = 512 // bytes in a lookup id
+	// maxConcurrentLookups bounds the database reads that made-up credentials can cause at one time.
+	maxConcurrentLookups = 2
+	maxLookupBytes       = 512
 )
 
 // A credentialCache holds decoys by the lookup id of a credential. Nothing in it goes out of date,
@@ -30,7 +30,7 @@ type credentialCache struct {
 }
 
 func newCredentialCache() credentialCache {
-	return credentialCache{lookups: semaphore.NewWeighted(maxLookups), decoys: map[string]*edge.Decoy{}}
+	return credentialCache{lookups: semaphore.NewWeighted(maxConcurrentLookups), decoys: map[string]*edge.Decoy{}}
 }
 
 func (c *credentialCache) get(lookup string) *edge.Decoy {
@@ -61,7 +61,7 @@ func (r *Recorder) Find(ctx context.Context, lookup string) (*edge.Decoy, error)
 	if d := r.credentials.get(lookup); d != nil {
 		return d, nil
 	}
-	if lookup == "" || text.Clip(lookup, maxLookup) != lookup { // No credential has such an id, and PostgreSQL refuses some bytes.
+	if lookup == "" || text.Clip(lookup, maxLookupBytes) != lookup { // No credential has such an id, and PostgreSQL refuses some bytes.
 		return nil, web.ErrToken
 	}
 	ctx = context.WithoutCancel(ctx) // A client that hangs up has still used the credential.
